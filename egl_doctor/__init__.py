@@ -1,3 +1,34 @@
-"""Diagnose and repair headless EGL, and put every rank's frames on its own GPU."""
+"""Diagnose and repair headless EGL, and put every rank's frames on its own GPU.
+
+Names load on first use, so that importing the package costs nothing and loads no driver.
+"""
 
 __version__ = "0.1.0"
+__all__ = ["Finding", "Plan", "Report", "configure", "diagnose"]
+
+_HOMES = {
+    "Finding": "checks.finding",
+    "Plan": "repair.plan",
+    "Report": "report",
+    "configure": "api",
+    "diagnose": "api",
+}
+
+TYPE_CHECKING = False  # `typing` is slow to import, and every child imports this file
+if TYPE_CHECKING:
+    from egl_doctor.api import configure, diagnose
+    from egl_doctor.checks.finding import Finding
+    from egl_doctor.repair.plan import Plan
+    from egl_doctor.report import Report
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    import importlib
+
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> "list[str]":
+    return [*__all__, "__version__"]

@@ -1,0 +1,140 @@
+"""`configure()` and `diagnose()`."""
+
+from __future__ import annotations
+
+import math
+import os
+import warnings
+from typing import Iterator
+
+from egl_doctor import examine, observe, variables
+from egl_doctor.launch import prepare
+from egl_doctor.outcome import Outcome
+from egl_doctor.placement.choice import Placement
+from egl_doctor.probe import process
+from egl_doctor.repair.ownership import is_ours
+from egl_doctor.repair.plan import Plan
+from egl_doctor.report import Report, build_report
+from egl_doctor.snapshot import DEFAULT_TIMEOUT, Request
+
+
+def configure(
+    *,
+    gpu: int | str | None = None,
+    local_rank: int | None = None,
+    require_gpu: bool = False,
+    override: bool = False,
+    timeout: float = DEFAULT_TIMEOUT,
+) -> Plan:
+    """Repair EGL for this process and its children. Call it before importing a renderer.
+
+    Args:
+        gpu: The GPU to draw on, as a CUDA ordinal or a UUID.
+        local_rank: This process's rank on its node, where no launcher's variable says so.
+        require_gpu: Raise rather than fall back to the CPU.
+        override: Replace the user's own choices of backend, vendors and device.
+        timeout: Seconds that a driver gets for each answer.
+
+    Returns:
+        The plan that was applied to `os.environ`.
+
+    Raises:
+        ValueError: `gpu` is not one that this process's CUDA can see.
+        RuntimeError: A GPU is required, and frames would not be drawn on one.
+
+    Warns:
+        RuntimeWarning: The repair falls short, or can't take effect in this process.
+    """
+    request = _request(gpu, local_rank, require_gpu, override, timeout)
+    launch = prepare(request, dict(os.environ))
+    plan = launch.plan
+    driver_obstacles = list(_why_the_driver_stays(plan))
+    obstacles = driver_obstacles or list(_why_it_is_too_late(plan, launch.placement))
+    if observe.requires_gpu(request, os.environ) and (obstacles or not launch.on_gpu):
+        reason = obstacles[0] if launch.on_gpu else launch.remark
+        raise RuntimeError(f"egl-doctor: a GPU is required, but {reason}")
+
+    if driver_obstacles:
+        # These count NVIDIA's devices, and would break a renderer that is left with Mesa's.
+        unfit = {name for name in variables.DEVICE_CHOICES if plan.environment.get(name)}
+        plan = Plan({k: v for k, v in plan.environment.items() if k not in unfit}, plan.files)
+    for name, value in plan.environment.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+    for remark in filter(None, (launch.remark, *obstacles[:1])):
+        warnings.warn(f"egl-doctor: {remark}", RuntimeWarning, stacklevel=2)
+    return plan
+
+
+def diagnose(
+    *,
+    gpu: int | str | None = None,
+    require_gpu: bool = False,
+    override: bool = False,
+    timeout: float = DEFAULT_TIMEOUT,
+) -> Report:
+    """Do what `egl-doctor check` does, for this process's environment. It changes nothing.
+
+    The arguments are those of `configure`, except that `require_gpu` only adds a finding.
+    """
+    environment = dict(os.environ)
+    request = _request(gpu, None, require_gpu, override, timeout)
+    with examine.surveyed(request, environment) as snapshot:
+        return build_report(Outcome(examine.with_frames(snapshot, environment)))
+
+
+def _request(
+    gpu: object, local_rank: object, require_gpu: bool, override: bool, timeout: float
+) -> Request:
+    if gpu is not None and not (isinstance(gpu, str) and gpu) and not _is_count(gpu):
+        raise ValueError(f"gpu must be a CUDA ordinal or a UUID, not {gpu!r}")
+    if local_rank == -1:  # how PyTorch's launchers and Transformers say "not distributed"
+        local_rank = None
+    if local_rank is not None and not _is_count(local_rank):
+        raise ValueError(f"local_rank must be a whole number, not {local_rank!r}")
+    if not 0 < timeout < math.inf:
+        raise ValueError(f"timeout must be a positive number of seconds, not {timeout!r}")
+    return Request(
+        gpu=None if gpu is None else str(gpu),
+        local_rank=None if local_rank is None else int(str(local_rank)),
+        override=override,
+        require_gpu=require_gpu,
+        timeout=timeout,
+    )
+
+
+def _is_count(value: object) -> bool:
+    return hasattr(value, "__index__") and str(value).isdecimal()  # NumPy's too, but no bool
+
+
+def _why_the_driver_stays(plan: Plan) -> Iterator[str]:
+    repaired = variables.changed(os.environ, plan.environment)
+    started_with = process.initial_environment().get(variables.LIBRARY_PATH, "").split(":")
+    directory = repaired.get(variables.LIBRARY_PATH, "").rpartition(":")[2]
+    if is_ours(variables.LIBRARY_PATH, repaired) and directory not in started_with:
+        yield (
+            f"NVIDIA's libraries are in {directory}, and {variables.LIBRARY_PATH} is only read when"
+            " a process starts. Children will use the GPU; for this one, use `egl-doctor run`."
+        )
+    if plan.environment.keys() & {*variables.VENDOR_LISTS} and process.has_loaded_vendors():
+        yield _too_late("a renderer has already made glvnd load its drivers")
+
+
+def _why_it_is_too_late(plan: Plan, placement: Placement) -> Iterator[str]:
+    for name in plan.environment:
+        if module := process.module_that_has_read(name):
+            yield _too_late(f"{module} is already imported, and has read {name}")
+    moved = Placement(placement.gpus, os.environ).own != placement.own
+    if (moved or plan.environment.keys() & {*variables.DEVICE_CHOICES}) and (
+        module := process.module_with_display()
+    ):
+        yield _too_late(f"{module} has already chosen its device")
+
+
+def _too_late(cause: str) -> str:
+    imported = process.module_that_has_read(variables.BACKEND)
+    return (
+        f"configure() came too late: {cause}. Call it before importing {imported or 'a renderer'}."
+    )

@@ -1,0 +1,69 @@
+"""Judges a snapshot. Each check is a pure function from its outcome to findings."""
+
+from __future__ import annotations
+
+from typing import Callable, Iterable, Sequence
+
+from egl_doctor.checks import backend, driver, frames, glvnd, placement
+from egl_doctor.checks.finding import Finding, note, warning
+from egl_doctor.outcome import Outcome
+
+Check = Callable[[Outcome], Iterable[Finding]]
+
+# Causes come before their effects. These are the ones that can stand in a repair's way.
+_OBSTACLES: Sequence[Check] = (
+    backend.check_choice,
+    glvnd.check_loader,
+    driver.check_device_files,
+    driver.check_libraries,
+    driver.check_stability,
+    glvnd.check_vendor_variables,
+    placement.check_mig,
+    placement.check_identities,
+    frames.check_repair,
+    placement.check_renderers_repaired,
+)
+_OTHERS: Sequence[Check] = (
+    glvnd.check_nvidia_descriptor,
+    glvnd.check_descriptors,
+    placement.check_mask,
+    placement.check_choices,
+    placement.check_renderers_now,
+    placement.check_selector,
+    frames.check_unchanged,
+    frames.check_gpu_required,
+    backend.check_unset,
+    driver.check_management_libraries,
+)
+
+
+def judge(outcome: Outcome) -> list[Finding]:
+    """All findings, the gravest first."""
+    platform = outcome.snapshot.host.platform
+    if not platform.startswith("linux"):
+        return [note("platform-unsupported", f"Only Linux is supported, and this is {platform}.")]
+    findings = _run((*_OBSTACLES, *_OTHERS), outcome)
+    return sorted(findings, key=lambda each: ("error", "warning", "note").index(each.severity))
+
+
+def obstacle(outcome: Outcome) -> Finding | None:
+    """The likeliest reason why a repair falls short."""
+    findings = _run(_OBSTACLES, outcome)
+    return min(findings, key=lambda each: each.severity != "error", default=None)
+
+
+def _run(checks: Sequence[Check], outcome: Outcome) -> list[Finding]:
+    findings: list[Finding] = []
+    for check in checks:
+        try:
+            findings += check(outcome)
+        except Exception as problem:  # one faulty check must not cost the user the others
+            findings.append(
+                warning(
+                    "check-failed",
+                    "One of egl-doctor's own checks failed, so this report may be incomplete.",
+                    f"{check.__name__}: {problem!r}",
+                    fix="Report this to egl-doctor's maintainers, with `egl-doctor check --json`.",
+                )
+            )
+    return findings

@@ -1,0 +1,115 @@
+"""The commands that look at the machine afresh: check, doctor and devices."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from egl_doctor import examine, observe
+from egl_doctor.cli import exports, options, output, png
+from egl_doctor.cli.screen import Screen
+from egl_doctor.outcome import Outcome
+from egl_doctor.quoting import printable
+from egl_doctor.records import has_hang
+from egl_doctor.report import SCHEMA, build_report, exit_code, gpu_rows
+from egl_doctor.snapshot import Failure, Request
+
+
+@click.command(short_help="Diagnose, try the repair, and report.")
+@options.repair
+@options.as_json
+@click.option("--renderers", is_flag=True, help="Draw through each installed renderer's own code.")
+@click.option(
+    "--picture",
+    type=click.Path(dir_okay=False, readable=False, writable=True),
+    metavar="FILE",
+    help="Save a MuJoCo scene, drawn under the repair, as a PNG.",
+)
+def check(as_json: bool, renderers: bool, picture: str | None, **request: Any) -> None:
+    """Diagnose this machine, try the repair, and report. Nothing is changed.
+
+    \b
+    Examples:
+      egl-doctor check
+      egl-doctor check --renderers --picture frame.png
+      srun egl-doctor check --require-gpu --json
+    """
+    if picture is not None and not os.path.isdir(os.path.dirname(picture) or "."):
+        raise click.BadParameter("its directory does not exist", param_hint="'--picture'")
+    environment = dict(os.environ)
+    with options.gpu_checked(), examine.surveyed(Request(**request), environment) as snapshot:
+        snapshot = examine.with_frames(snapshot, environment)
+        if renderers:
+            snapshot = examine.with_renderer_runs(snapshot, environment)
+        rows = None if picture is None else examine.draw_picture(snapshot, environment)
+
+    outcome = Outcome(snapshot)
+    report = build_report(outcome)
+    output.show(json.dumps(report.to_dict()) if as_json else Screen(outcome).diagnosis(report))
+    saved = picture is None or rows is None or _save(picture, rows)
+    sys.exit(exit_code(report) or int(not saved))
+
+
+@click.command(short_help="Check, then write the repair and print what to export.")
+@options.repair
+def doctor(**request: Any) -> None:
+    """Do what `check` does, then write the descriptor and print the lines to export.
+
+    \b
+    Example:
+      egl-doctor doctor
+    """
+    environment, asked = dict(os.environ), Request(**request, exported=True)
+    with options.gpu_checked(), examine.surveyed(asked, environment, keep=True) as snapshot:
+        outcome = Outcome(examine.with_frames(snapshot, environment))
+    report = build_report(outcome)
+    output.show(Screen(outcome).diagnosis(report))
+    if outcome.plan.files:
+        output.show("\n" + "\n".join(f"Wrote     {printable(path)}" for path in outcome.plan.files))
+    if outcome.plan.environment:
+        output.show("\nTo repair this shell:\n")
+        output.emit(exports.render("sh", outcome.plan.environment))
+    sys.exit(exit_code(report))
+
+
+@click.command(short_help="List the GPUs, with each of their numbers.")
+@options.as_json
+@options.timeout
+def devices(as_json: bool, timeout: float) -> None:
+    """List the GPUs as CUDA, nvidia-smi and EGL number them. Nothing is drawn.
+
+    \b
+    Example:
+      CUDA_VISIBLE_DEVICES=4,5 LOCAL_RANK=1 egl-doctor devices
+    """
+    environment = dict(os.environ)
+    with examine.surveyed(Request(timeout=timeout), environment) as snapshot:
+        outcome = Outcome(examine.with_device_list(snapshot, environment))
+    rows = gpu_rows(outcome)
+    if as_json:
+        output.show(json.dumps({"schema": SCHEMA, "gpus": [asdict(row) for row in rows]}))
+    elif rows:
+        output.show("\n".join(Screen(outcome).gpu_table(rows)))
+    if not observe.SUPPORTED or has_hang(outcome.snapshot):
+        output.remark("this list may be incomplete. `egl-doctor check` says why.")
+        sys.exit(3)
+    if not rows:
+        output.remark("no GPU was found.")
+
+
+def _save(path: str, rows: list[bytes] | Failure) -> bool:
+    try:
+        if isinstance(rows, Failure):
+            raise OSError(rows.detail)
+        with open(path, "wb") as file:
+            file.write(png.encode(rows))
+    except OSError as error:
+        output.remark(f"no picture was saved: {error}")
+        return False
+    output.remark(f"saved {path}")
+    return True

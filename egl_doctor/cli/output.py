@@ -1,0 +1,33 @@
+"""Data goes to stdout, remarks to stderr."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+
+import click
+
+from egl_doctor.quoting import printable
+
+
+def wants_colour() -> bool:
+    wanted = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return wanted and sys.stdout is not None and sys.stdout.isatty()
+
+
+def show(text: str) -> None:
+    """For people: what the locale can't spell becomes an escape."""
+    encoding = getattr(sys.stdout, "encoding", None) or "ascii"
+    click.echo(text.encode(encoding, "backslashreplace").decode(encoding), color=wants_colour())
+
+
+def emit(text: str) -> None:
+    """For programs: the same bytes that the values had."""
+    click.echo(os.fsencode(text), nl=False)
+
+
+def remark(text: str) -> None:
+    # A full or closed stderr is no reason to stop the user's job.
+    with contextlib.suppress(OSError):
+        click.echo(f"egl-doctor: {printable(text)}", err=True)

@@ -1,0 +1,65 @@
+"""The steps of taking a snapshot that a diagnosis and a launch have in common."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from egl_doctor import variables
+from egl_doctor.placement import renderers
+from egl_doctor.probe import devices, host, packages
+from egl_doctor.probe.children import Children
+from egl_doctor.probe.survey import take_survey
+from egl_doctor.repair import ownership, private, selector
+from egl_doctor.repair.plan import descriptor_text, placement_in
+from egl_doctor.snapshot import Host, Request, Snapshot, Survey
+from egl_doctor.variables import Environment
+
+SUPPORTED = sys.platform.startswith("linux")
+
+
+class NoSuchGpu(ValueError):
+    """The caller asked for a GPU that this process can't use."""
+
+
+def requires_gpu(request: Request, environment: Environment) -> bool:
+    value = environment.get(variables.REQUIRE_GPU, "")
+    return request.require_gpu or value.lower().strip() in ("1", "true", "yes", "on")
+
+
+def first_look(request: Request, environment: Environment, directory: str | None) -> Snapshot:
+    """All that can be seen without loading a driver."""
+    request = request._replace(require_gpu=requires_gpu(request, environment))
+    observed = variables.only(variables.OBSERVED, environment)
+    if not SUPPORTED:
+        return Snapshot(observed, request, Host(platform=sys.platform))
+    return Snapshot(
+        environment=observed,
+        request=request,
+        host=host.probe_host(environment),
+        device_files=devices.probe_device_files(Children(environment, request.timeout)),
+        renderers=packages.find_installed(renderers.NAMES, environment, request.command),
+        selector=selector.LIBRARY if os.path.exists(selector.LIBRARY) else None,
+        directory=directory,
+    )
+
+
+def survey(snapshot: Snapshot, environment: Environment) -> Survey:
+    def describe(library: str) -> str:
+        if snapshot.directory is None:
+            raise OSError("there is no private directory")
+        content = descriptor_text(library)
+        path = private.path_for(snapshot.directory, "nvidia.json", content)
+        private.write(path, content)
+        return path
+
+    start = ownership.baseline(environment, snapshot.request)
+    return take_survey(Children(start, snapshot.request.timeout), describe)
+
+
+def with_survey(snapshot: Snapshot, found: Survey) -> Snapshot:
+    """Raises NoSuchGpu, now that the request can be held against the GPUs."""
+    snapshot = snapshot._replace(survey=found, glvnd_now=found.glvnd)
+    if snapshot.request.gpu is not None and (problem := placement_in(snapshot).unmet_choice):
+        raise NoSuchGpu(problem)
+    return snapshot

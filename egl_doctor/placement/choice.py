@@ -1,0 +1,89 @@
+"""Chooses a process's GPU, and says which devices the doctor may draw on."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+from egl_doctor import variables
+from egl_doctor.placement.inventory import NodeGpu
+from egl_doctor.placement.mask import find_uuid, names_mig_instance, read_mask
+from egl_doctor.placement.rank import read_rank, whole_number
+from egl_doctor.snapshot import EglDevice
+from egl_doctor.variables import Environment
+
+
+class Placement:
+    """The node's GPUs, as a process with this environment sees them."""
+
+    def __init__(self, gpus: Sequence[NodeGpu], environment: Environment) -> None:
+        self.gpus = tuple(gpus)
+        self.environment = environment
+        self.mask_text = environment.get(variables.MASK)
+
+        by_bus = environment.get(variables.CUDA_ORDER) == "PCI_BUS_ID"
+        places = {gpu.by_bus if by_bus else gpu.fastest: gpu for gpu in gpus}
+        self.unmasked = tuple(places[at] for at in range(len(gpus)) if at in places)
+        self.mask = read_mask(self.mask_text, [gpu.uuid for gpu in self.unmasked])
+        self.visible = tuple(self.unmasked[at] for at in self.mask.positions)
+        self.rank = read_rank(environment)
+        self.explicit = self._find(environment.get(variables.GPU, ""))
+
+    @property
+    def own(self) -> NodeGpu | None:
+        """The GPU that this process computes on. An empty mask chooses none."""
+        if not self.visible:
+            return None
+        number = self.rank.number if self.rank else 0
+        return self.explicit or self.visible[number % len(self.visible)]
+
+    @property
+    def final(self) -> bool:
+        """False where a launcher may yet hand this process's GPUs out to ranks."""
+        return bool(self.explicit or self.rank or len(self.visible) == 1)
+
+    @property
+    def reason(self) -> str:
+        if self.explicit:
+            return f"{variables.GPU}={self.environment[variables.GPU]}"
+        if self.rank:
+            return f"{self.rank.source}={self.rank.number}"
+        return "the only one visible" if len(self.visible) == 1 else "the first one visible"
+
+    @property
+    def unmet_choice(self) -> str | None:
+        """What is wrong with EGL_DOCTOR_GPU, if anything."""
+        choice = self.environment.get(variables.GPU)
+        if not choice or self.explicit or not self.gpus:
+            return None
+        offered = "; ".join(f"{at} is {gpu.uuid}" for at, gpu in enumerate(self.visible))
+        return f"{choice!r} is not a GPU that CUDA can see here ({offered or 'it sees none'})"
+
+    def ordinal(self, gpu: NodeGpu | None) -> int | None:
+        return self.visible.index(gpu) if gpu in self.visible else None
+
+    def identify(self, device: EglDevice) -> NodeGpu | None:
+        if not device.nvidia:
+            return None
+        for gpu in self.gpus:
+            if device.uuid and device.uuid == gpu.uuid:
+                return gpu
+        known = device.nvidia_index is not None
+        return next((gpu for gpu in self.gpus if known and gpu.egl == device.nvidia_index), None)
+
+    def may_draw_on(self, device: EglDevice) -> bool:
+        """A GPU outside a mask that names any may be someone else's."""
+        unreadable = names_mig_instance(self.mask_text) or (self.mask_text and not self.unmasked)
+        names_any = self.mask_text is not None and (self.visible or unreadable)
+        if not device.nvidia or not names_any:
+            return True
+        only_one = len(self.gpus) == 1
+        return (
+            only_one or len(self.visible) == len(self.gpus) or self.identify(device) in self.visible
+        )
+
+    def _find(self, choice: str) -> NodeGpu | None:
+        ordinal = whole_number(choice)
+        if ordinal is not None:
+            return self.visible[ordinal] if ordinal < len(self.visible) else None
+        position = find_uuid(choice, [gpu.uuid for gpu in self.unmasked])
+        return self.unmasked[position] if position in self.mask.positions else None

@@ -1,0 +1,50 @@
+"""Reads CUDA_VISIBLE_DEVICES as CUDA does. `selector.c` has the same rules."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple, Sequence
+
+SPACE = " \t\n\v\f\r"
+_NO_DEVICES = ("", "-1", "NoDevFiles")
+_LEADING_NUMBER = re.compile(r"([+-]?)0*([0-9]{1,9})(?![0-9])")
+
+
+class Mask(NamedTuple):
+    positions: tuple[int, ...]  # in the unmasked order; a GPU's ordinal is its place here
+    by_uuid: bool = False
+    problem: str | None = None  # why CUDA sees fewer GPUs than were written
+
+
+def read_mask(text: str | None, uuids: Sequence[str | None]) -> Mask:
+    """`uuids` are those of the node's GPUs, in the order that CUDA would use with no mask."""
+    if text is None:
+        return Mask(tuple(range(len(uuids))))
+    entries = [entry.strip(SPACE) for entry in text.split(",")]
+    by_uuid = entries[0].startswith("GPU-")
+    positions: list[int] = []
+    for entry in entries:
+        position = find_uuid(entry, uuids) if by_uuid else _find_number(entry, len(uuids))
+        if position in positions:
+            return Mask((), by_uuid, f"it names {entry!r} twice, which hides every GPU")
+        if position is None:
+            deliberate = entry in _NO_DEVICES and not any(entries[len(positions) + 1 :])
+            problem = f"{entry!r} names no single GPU here, and CUDA ignores all from there on"
+            return Mask(tuple(positions), by_uuid, None if deliberate else problem)
+        positions.append(position)
+    return Mask(tuple(positions), by_uuid)
+
+
+def names_mig_instance(text: str | None) -> bool:
+    return (text or "").lstrip(SPACE).startswith("MIG-")
+
+
+def find_uuid(prefix: str, uuids: Sequence[str | None]) -> int | None:
+    matches = [at for at, uuid in enumerate(uuids) if uuid and uuid.startswith(prefix)]
+    return matches[0] if prefix.startswith("GPU-") and len(matches) == 1 else None
+
+
+def _find_number(entry: str, count: int) -> int | None:
+    match = _LEADING_NUMBER.match(entry)
+    number = int(match[1] + match[2]) if match else -1
+    return number if 0 <= number < count else None

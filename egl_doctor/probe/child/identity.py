@@ -1,0 +1,18 @@
+"""One spelling for the identifiers that CUDA, NVML, EGL and the kernel each write their own way."""
+
+from __future__ import annotations
+
+import re
+
+
+def uuid_text(raw: bytes) -> str | None:
+    if not any(raw):
+        return None
+    digits = raw.hex()
+    return f"GPU-{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
+
+
+def pci_text(text: str) -> str | None:
+    """As sysfs writes it; NVML pads the domain to eight digits and uses capitals."""
+    match = re.fullmatch(r"([0-9a-f]+):([0-9a-f]{2}:[0-9a-f]{2}\.[0-7])", text.lower())
+    return f"{int(match[1], 16):04x}:{match[2]}" if match else None

@@ -1,0 +1,175 @@
+"""Puts questions to drivers in child processes, which may hang or crash without harm to us."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import selectors
+import signal
+import subprocess
+import sys
+import threading
+import time
+from typing import Any, Callable, NamedTuple, Sequence, TypeVar
+
+from egl_doctor.probe.child import MARK
+from egl_doctor.snapshot import Failure
+from egl_doctor.variables import Environment
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_OUTPUT_LIMIT = 1 << 20
+_PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+# Loads this very package and no neighbour of it: the child may belong to another environment.
+_BOOTSTRAP = """\
+import sys
+sys.path[:] = [sys.argv[1], *filter(None, sys.path)]
+import egl_doctor
+del sys.path[0]
+from egl_doctor.probe.child import main
+main(sys.argv[2])
+"""
+_LEAVE_NO_TRACE = {
+    "CUDA_CACHE_DISABLE": "1",
+    "MESA_GLSL_CACHE_DISABLE": "true",
+    "MESA_SHADER_CACHE_DISABLE": "true",
+    "__GL_SHADER_DISK_CACHE": "0",
+}
+
+
+class Reply(NamedTuple):
+    messages: list[Any]  # all that arrived, also where a failure followed
+    failure: Failure | None
+
+
+class Children(NamedTuple):
+    """Starts children under one environment, each with the same deadline."""
+
+    environment: Environment
+    timeout: float
+
+    def under(self, environment: Environment) -> Children:
+        return self._replace(environment=environment)
+
+    def ask(self, task: str, python: str | None = None, **arguments: Any) -> Reply:
+        """Runs `task`, a "module.function" of the `child` package.
+
+        It sees installed packages only if `python` names the interpreter that has them.
+        """
+        question = json.dumps({"task": task, "arguments": arguments, "parent": os.getpid()})
+        interpreter = [python] if python else [sys.executable, "-S"]
+        try:
+            process = subprocess.Popen(
+                [*interpreter, "-c", _BOOTSTRAP, _PACKAGE_PARENT, question],
+                env={**self.environment, **_LEAVE_NO_TRACE},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        except OSError as error:
+            return Reply([], Failure("error", f"could not start {interpreter[0]}: {error}"))
+        try:
+            return _listen(process, self.timeout)
+        finally:
+            _stop(process)
+
+    def ask_each(self, task: str, **arguments: Any) -> tuple[list[Any], Failure | None]:
+        """Runs a task that counts some things and then describes them one by one.
+
+        A thing that stops the child is described by its failure, and each one after it gets
+        a child of its own: one bad device must not hide the others.
+        """
+        messages, failure = self.ask(task, **arguments)
+        if not messages:
+            return [], failure
+        count, *items = messages
+        if failure is not None and len(items) < count:
+            items.append({"failure": failure._asdict()})
+
+            def ask_alone(index: int) -> Any:
+                alone, failure = self.ask(task, only=index, **arguments)
+                failure = failure or Failure("error", "it is no longer listed")
+                return alone[1] if len(alone) > 1 else {"failure": failure._asdict()}
+
+            items += at_once(ask_alone, range(len(items), count))
+        return items, None
+
+
+def at_once(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`map` with a thread an item, so that deadlines overlap instead of adding up."""
+    outcomes: list[Any] = [None] * len(items)
+
+    def work(position: int) -> None:
+        try:
+            outcomes[position] = function(items[position])
+        except Exception as error:
+            outcomes[position] = error
+
+    # Daemons rather than an executor, whose threads would make Ctrl-C wait for the deadline.
+    threads = [threading.Thread(target=work, args=(at,), daemon=True) for at in range(len(items))]
+    for thread in threads:
+        try:
+            thread.start()
+        except RuntimeError:  # the job's limit on tasks is reached
+            thread.run()
+    for thread in threads:
+        if thread.is_alive():
+            thread.join()
+    for outcome in outcomes:
+        if isinstance(outcome, Exception):
+            raise outcome
+    return outcomes
+
+
+def _listen(process: subprocess.Popen[bytes], timeout: float) -> Reply:
+    assert process.stdout is not None
+    deadline = time.monotonic() + timeout
+    messages: list[Any] = []
+    pending = last_words = b""
+    with selectors.PollSelector() as selector:
+        selector.register(process.stdout, selectors.EVENT_READ)
+        while (left := deadline - time.monotonic()) > 0:
+            # Wake now and then: a helper that the driver started can keep the pipe open.
+            if not selector.select(min(left, 0.25)):
+                if process.poll() is None or selector.select(0):
+                    continue
+                return Reply(messages, _death(process.returncode, last_words))
+            chunk = os.read(process.stdout.fileno(), 1 << 16)
+            if not chunk:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    return Reply(messages, _death(process.wait(left), last_words))
+                break
+            *lines, pending = (pending[-_OUTPUT_LIMIT:] + chunk).split(b"\n")
+            for line in filter(None, lines):
+                if not line.startswith(MARK):
+                    last_words = line
+                    continue
+                kind, content = json.loads(line[len(MARK) :])
+                if kind == "end":
+                    return Reply(messages, Failure("error", content) if content else None)
+                messages.append(content)
+    return Reply(messages, Failure("hang", f"no answer within {timeout:g} s"))
+
+
+def _death(status: int, last_words: bytes) -> Failure:
+    cause = f"exited with status {status}"
+    if status < 0:
+        names = {each.value: each.name for each in signal.Signals}
+        cause = f"killed by {names.get(-status, f'signal {-status}')}"
+    if last_words:
+        cause += f", after printing: {os.fsdecode(last_words[:300])}"
+    return Failure("crash", cause)
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    assert process.stdout is not None
+    process.stdout.close()
+    if process.poll() is None:
+        with contextlib.suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+    # A process stuck inside the kernel's driver outlives even SIGKILL.
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        process.wait(1)

@@ -1,0 +1,57 @@
+"""Reads files that may be anything: huge, binary, gone, or a FIFO that nobody writes to."""
+
+from __future__ import annotations
+
+import os
+import stat
+
+TEXT_LIMIT = 64 << 10
+BINARY_LIMIT = 16 << 20
+
+
+class HazardousFile(OSError):
+    """Reading the file whole would block or fill memory."""
+
+
+def read_bytes(path: str, limit: int = TEXT_LIMIT) -> bytes:
+    mode = os.stat(path).st_mode
+    if stat.S_ISFIFO(mode):
+        raise HazardousFile("it is a FIFO, which blocks whoever opens it")
+    if not stat.S_ISREG(mode):
+        raise OSError("it is not a regular file")
+    # O_NONBLOCK, in case it has become a FIFO since the stat.
+    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+        content = file.read(limit + 1)
+    if len(content) > limit:
+        raise HazardousFile(f"it is larger than {limit >> 10} KiB")
+    return content
+
+
+def read_or_nothing(path: str, limit: int = TEXT_LIMIT) -> bytes:
+    try:
+        return read_bytes(path, limit)
+    except OSError:
+        return b""
+
+
+def read_text(path: str, limit: int = TEXT_LIMIT) -> str:
+    """Empty where the file can't be read."""
+    return os.fsdecode(read_or_nothing(path, limit))
+
+
+def list_directory(directory: str, prefix: str = "") -> list[str]:
+    """Sorted paths; none where the directory can't be read."""
+    try:
+        names = os.listdir(directory)
+    except OSError:
+        return []
+    return [os.path.join(directory, name) for name in sorted(names) if name.startswith(prefix)]
+
+
+def signature(path: str) -> str:
+    """Changes whenever the file does, or a directory's list of names."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return "absent"
+    return f"{status.st_ino}:{status.st_size}:{status.st_ctime_ns}"

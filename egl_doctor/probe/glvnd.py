@@ -1,0 +1,76 @@
+"""Finds the libEGL that loads, the vendor files that it would read, and what those load."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from egl_doctor import variables
+from egl_doctor.probe import descriptor, files
+from egl_doctor.probe.children import Children, at_once
+from egl_doctor.records import from_plain
+from egl_doctor.snapshot import Descriptor, Glvnd, Library
+
+_SYSTEM_DIRECTORIES = ("/etc/glvnd/egl_vendor.d", "/usr/share/glvnd/egl_vendor.d")
+
+
+def probe_glvnd(children: Children) -> Glvnd:
+    loader = load_library(children, "libEGL.so.1", as_vendor=False)
+    if loader.path is None:
+        return Glvnd(loader)
+    defaults = _built_in_directories(loader.path)
+    if defaults is None:
+        return Glvnd(loader)
+
+    variable = next((name for name in variables.VENDOR_LISTS if name in children.environment), None)
+    entries = children.environment[variable].split(":") if variable else defaults
+    paths = [entry for entry in entries if entry]
+    if variable != variables.VENDOR_FILES:
+        paths = [path for directory in paths for path in _vendor_files(directory)]
+
+    found = [read_descriptor(path) for path in paths]
+    names = sorted({each.library_name for each in found if each.library_name is not None})
+    loaded = dict(zip(names, at_once(lambda name: load_library(children, name), names)))
+    descriptors = tuple(
+        each if each.library_name is None else each._replace(library=loaded[each.library_name])
+        for each in found
+    )
+    return Glvnd(loader, defaults, variable, descriptors)
+
+
+def load_library(children: Children, name: str, as_vendor: bool = True) -> Library:
+    messages, failure = children.ask("loader.load", name=name, as_vendor=as_vendor)
+    return Library(failure=failure) if failure else from_plain(Library, messages[0])
+
+
+def read_descriptor(path: str) -> Descriptor:
+    try:
+        name = os.fsdecode(descriptor.library_path(files.read_bytes(path)))
+    except descriptor.Rejected as error:
+        return Descriptor(path, problem=str(error))
+    except OSError as error:
+        problem = f"it can't be read: {error.strerror}" if error.strerror else str(error)
+        return Descriptor(path, problem=problem, hazard=isinstance(error, files.HazardousFile))
+    if "/" in name:
+        name = os.path.join(os.path.dirname(os.path.realpath(path)), name)
+    return Descriptor(path, library_name=name)
+
+
+def _built_in_directories(loader: str) -> tuple[str, ...] | None:
+    """glvnd has no call for these, and conda and Nix build in their own: read the binary."""
+    binary = files.read_or_nothing(loader, files.BINARY_LIMIT)
+    if variables.VENDOR_FILES.encode() not in binary:
+        return None
+    for string in binary.split(b"\0"):
+        if string.startswith(b"/") and re.search(rb"egl_vendor\.d/?(:|$)", string):
+            return tuple(os.fsdecode(string).split(":"))
+    return _SYSTEM_DIRECTORIES
+
+
+def _vendor_files(directory: str) -> list[str]:
+    paths = [
+        path
+        for path in files.list_directory(directory)
+        if path.endswith(".json") and (os.path.islink(path) or os.path.isfile(path))
+    ]
+    return sorted(paths, key=os.fsencode)

@@ -1,0 +1,62 @@
+"""What kind of place this is: distribution, container runtime, scheduler, display."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+
+from egl_doctor.probe import files
+from egl_doctor.snapshot import Host
+from egl_doctor.variables import Environment
+
+_MOUNTS_LIMIT = 4 << 20
+_SCHEDULERS = {"SLURM_JOB_ID": "slurm", "PBS_JOBID": "pbs", "LSB_JOBID": "lsf", "SGE_ROOT": "sge"}
+
+
+def probe_host(environment: Environment) -> Host:
+    release = files.read_text("/etc/os-release")
+    return Host(
+        platform=sys.platform,
+        distribution=" ".join(re.findall(r"^ID(?:_LIKE)?=[\"']?([\w .-]*)", release, re.MULTILINE)),
+        runtime=_runtime(environment),
+        scheduler=next((name for key, name in _SCHEDULERS.items() if key in environment), None),
+        desktop=_has_wayland(environment) or _has_local_x_screen(environment),
+    )
+
+
+def boot_id() -> str:
+    return files.read_text("/proc/sys/kernel/random/boot_id").strip()
+
+
+def _runtime(environment: Environment) -> str | None:
+    mounts = files.read_text("/proc/self/mountinfo", _MOUNTS_LIMIT)
+    # Most specific first: Colab and Kubernetes look like Docker, as do images made from one.
+    signs = {
+        "colab": "COLAB_RELEASE_TAG" in environment,
+        "apptainer": os.path.isdir("/.singularity.d"),
+        "enroot": "ENROOT_PID" in environment or re.search(r" \S*(enroot|pyxis)\S* / ", mounts),
+        "kubernetes": "KUBERNETES_SERVICE_HOST" in environment,
+        "podman": os.path.exists("/run/.containerenv"),
+        "docker": os.path.exists("/.dockerenv"),
+        "wsl2": os.path.exists("/dev/dxg"),
+    }
+    return next((name for name, present in signs.items() if present), None)
+
+
+def _has_wayland(environment: Environment) -> bool:
+    name = environment.get("WAYLAND_DISPLAY")
+    return bool(name and os.path.exists(os.path.join(environment.get("XDG_RUNTIME_DIR", ""), name)))
+
+
+def _has_local_x_screen(environment: Environment) -> bool:
+    """Images often set DISPLAY with no server behind it, and Xvfb draws on the CPU."""
+    match = re.fullmatch(r"(?:unix)?:(\d+)(?:\.\d+)?", environment.get("DISPLAY", ""))
+    if not match:
+        return False
+    socket = f"/tmp/.X11-unix/X{match[1]}"
+    abstract_sockets = files.read_text("/proc/net/unix", _MOUNTS_LIMIT)
+    if not os.path.exists(socket) and f"@{socket}\n" not in abstract_sockets:
+        return False
+    server = files.read_text(f"/tmp/.X{match[1]}-lock").strip()
+    return not (server.isdecimal() and files.read_text(f"/proc/{server}/comm") == "Xvfb\n")

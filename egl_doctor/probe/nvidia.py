@@ -1,0 +1,94 @@
+"""Finds NVIDIA's kernel module and libraries, without loading either."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from egl_doctor import variables
+from egl_doctor.probe import files
+from egl_doctor.snapshot import DriverLibrary
+from egl_doctor.variables import Environment
+
+LOADER_CACHE = "/etc/ld.so.cache"
+
+_SONAME = "libEGL_nvidia.so.0"
+_VERSION = r"\d{3,}\.\d+(?:\.\d+)?"
+
+
+def kernel_version() -> str | None:
+    for path in ("/proc/driver/nvidia/version", "/sys/module/nvidia/version"):
+        if match := re.search(_VERSION, files.read_text(path)):
+            return match[0]
+    return None
+
+
+def library_directories(environment: Environment) -> dict[str, bool]:
+    """Where the driver may lie, each with whether the dynamic loader looks there."""
+    triplet = f"{os.uname().machine}-linux-gnu"
+    searched_by_loader = [
+        *filter(os.path.isabs, re.split("[:;]", environment.get(variables.LIBRARY_PATH, ""))),
+        *_cached_directories(),
+        # Debian's loader leaves out /usr/lib64, where a Red Hat host's driver may be mounted.
+        f"/usr/lib/{triplet}" if os.path.isdir(f"/usr/lib/{triplet}") else "/usr/lib64",
+        "/usr/lib",
+    ]
+    elsewhere = [
+        "/usr/local/nvidia/lib64",  # GKE
+        "/usr/local/nvidia/lib",
+        "/.singularity.d/libs",  # Apptainer
+        "/run/opengl-driver/lib",  # NixOS
+        "/usr/lib64-nvidia",  # Colab
+        f"/usr/lib/{triplet}/nvidia/current",  # Debian
+        "/usr/lib64",
+        "/usr/lib64/nvidia",
+        *files.list_directory("/usr/lib", prefix="nvidia"),
+    ]
+    directories = dict.fromkeys(map(os.path.normpath, searched_by_loader), True)
+    return {**directories, **{each: False for each in elsewhere if each not in directories}}
+
+
+def _cached_directories() -> list[str]:
+    strings = files.read_or_nothing(LOADER_CACHE, files.BINARY_LIMIT).split(b"\0")
+    paths = [each for each in strings if each.endswith(b"/" + _SONAME.encode())]
+    return [os.fsdecode(os.path.dirname(path)) for path in paths if path.startswith(b"/")]
+
+
+def find_libraries(directories: dict[str, bool], named: list[str]) -> tuple[DriverLibrary, ...]:
+    """Each copy of NVIDIA's EGL library once, starting with those that descriptors load."""
+    on_path = {os.path.realpath(each) for each, searched in directories.items() if searched}
+    candidates = list(named)
+    for directory in directories:
+        candidates += files.list_directory(directory, prefix="libEGL_nvidia.so.")
+
+    libraries: dict[str, DriverLibrary] = {}
+    for path in candidates:
+        real_path = os.path.realpath(path)
+        if real_path in libraries or not os.path.isfile(real_path) or _is_32_bit(real_path):
+            continue
+        directory = os.path.dirname(path)
+        link = os.path.join(directory, _SONAME)
+        version = re.search(f"{_VERSION}$", real_path)
+        libraries[real_path] = DriverLibrary(
+            path=link if os.path.realpath(link) == real_path else path,
+            real_path=real_path,
+            version=version[0] if version else None,
+            on_search_path=path in named or os.path.realpath(directory) in on_path,
+        )
+    return tuple(libraries.values())
+
+
+def _is_32_bit(path: str) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return file.read(5) == b"\x7fELF\x01"
+    except OSError:
+        return False
+
+
+def choose_library(
+    libraries: tuple[DriverLibrary, ...], kernel: str | None
+) -> DriverLibrary | None:
+    """The copy that matches the kernel module, or else one whose version can't be told."""
+    matching = [each for each in libraries if kernel is None or each.version == kernel]
+    return next(iter(matching + [each for each in libraries if each.version is None]), None)

@@ -1,0 +1,59 @@
+"""What this very process was started with, and what it has loaded since."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+
+from egl_doctor import variables
+from egl_doctor.probe import files
+
+# Modules that read a variable once, as they are imported.
+_READ_AT_IMPORT = {
+    variables.BACKEND: ("mujoco", "dm_control._render", "robosuite"),
+    variables.PYOPENGL_PLATFORM: ("OpenGL.platform",),
+}
+# Modules that open one display and keep it for the life of the process.
+_DISPLAY_KEEPERS = (
+    "mujoco.egl",
+    "dm_control._render.pyopengl.egl_renderer",
+    "robosuite.renderers.context.egl_context",
+)
+
+
+def initial_environment() -> dict[str, str]:
+    """Not `os.environ`: Python itself adds LC_CTYPE to that, in the C locale."""
+    block = files.read_or_nothing("/proc/self/environ", files.BINARY_LIMIT)
+    if not block:
+        return dict(os.environ)
+    environment: dict[str, str] = {}
+    for name, is_set, value in (os.fsdecode(each).partition("=") for each in block.split(b"\0")):
+        if name and is_set:
+            environment.setdefault(name, value)
+    return environment
+
+
+def parent_shell_ignores(signal_number: int) -> bool:
+    """Whether a POSIX shell started us and ignores this signal, and so passed that on."""
+    status = files.read_text(f"/proc/{os.getppid()}/status")
+    ignored = re.search(r"^SigIgn:\s*([0-9a-f]+)$", status, re.MULTILINE)
+    shell = os.path.basename(os.path.realpath(f"/proc/{os.getppid()}/exe"))
+    if not ignored or shell not in ("sh", "dash", "bash"):
+        return False
+    return bool(int(ignored[1], 16) >> (signal_number - 1) & 1)
+
+
+def module_that_has_read(variable: str) -> str | None:
+    return next((name for name in _READ_AT_IMPORT.get(variable, ()) if name in sys.modules), None)
+
+
+def module_with_display() -> str | None:
+    modules = ((name, sys.modules.get(name)) for name in _DISPLAY_KEEPERS)
+    return next((name for name, each in modules if getattr(each, "EGL_DISPLAY", None)), None)
+
+
+def has_loaded_vendors() -> bool:
+    """Whether glvnd has read its list, which it does only once."""
+    maps = files.read_text("/proc/self/maps", files.BINARY_LIMIT)
+    return "/libEGL_" in maps or ("/libEGL.so" in maps and "OpenGL.EGL" in sys.modules)

@@ -1,0 +1,1 @@
+"""Plans a repair, proves it, and keeps its files."""

@@ -1,0 +1,45 @@
+"""Placement without the selector: each installed renderer's variable, in its own meaning."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+from egl_doctor.placement.choice import Placement
+from egl_doctor.placement.landing import foretell
+from egl_doctor.placement.renderers import Renderer, behaviour_of
+from egl_doctor.snapshot import Installed, Trial
+
+
+def device_variables(
+    installed: Sequence[Installed], trial: Trial, placement: Placement
+) -> dict[str, str]:
+    # Set above a launcher, a number would pin every rank to one GPU.
+    if placement.own is None or not placement.final:
+        return {}
+    readers: dict[str, list[Renderer]] = {}
+    for renderer in map(behaviour_of, installed):
+        if renderer.variable and renderer.variable not in placement.environment:
+            readers.setdefault(renderer.variable, []).append(renderer)
+    values = {name: _best_value(name, each, trial, placement) for name, each in readers.items()}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _best_value(
+    name: str, readers: Sequence[Renderer], trial: Trial, placement: Placement
+) -> str | None:
+    """The value that places most readers and harms none, since they may disagree on its meaning."""
+
+    def grades(value: str | None) -> list[int]:
+        environment = {**placement.environment, **({} if value is None else {name: value})}
+        landings = (foretell(each, trial, environment, placement) for each in readers)
+        # Failing is worse than a stranger's GPU, which is worse than another of ours.
+        return [
+            0 if each.error else 1 + (each.gpu in placement.visible) + (each.gpu == placement.own)
+            for each in landings
+        ]
+
+    unset = grades(None)
+    numbers = sorted({*range(len(trial.egl.devices)), *placement.mask.positions})
+    options = {value: grades(value) for value in (None, *map(str, numbers))}
+    harmless = [v for v, got in options.items() if all(a >= b for a, b in zip(got, unset))]
+    return max(harmless, key=lambda value: options[value].count(3))

@@ -1,0 +1,152 @@
+"""Tries each route in turn, until a child has drawn a frame on one."""
+
+from __future__ import annotations
+
+from itertools import takewhile
+from typing import Sequence
+
+from egl_doctor import variables
+from egl_doctor.placement import landing, renderers
+from egl_doctor.placement.choice import Placement
+from egl_doctor.probe import devices, frames
+from egl_doctor.probe.children import Children
+from egl_doctor.records import has_hang
+from egl_doctor.repair import private
+from egl_doctor.repair.plan import GPU_ROUTES, OSMESA, SELECTOR, Plan, Planner, placement_in
+from egl_doctor.snapshot import EglDevice, EglList, Failure, Frame, Snapshot, Trial
+
+UNCHANGED = "unchanged"
+
+
+def try_repairs(snapshot: Snapshot, children: Children) -> tuple[Trial, ...]:
+    planner = Planner(snapshot)
+    glvnd, driver = snapshot.survey
+    trials: list[Trial] = []
+    for route in planner.routes():
+        if route not in GPU_ROUTES:
+            # Only a GPU that is known to fail justifies the CPU. A timeout shows nothing, and
+            # neither does a GPU that renderers use today but that we may not draw on.
+            untried = glvnd.has_nvidia and any(
+                not each.frame and not each.failure for each in trials
+            )
+            if untried or has_hang((glvnd.loader, driver.loaded, driver.egl, *trials)):
+                break
+        trials.append(_try_route(route, snapshot, planner, children))
+        if trials[-1].drew:
+            break
+    return tuple(trials)
+
+
+def try_unchanged(snapshot: Snapshot, children: Children) -> Trial | None:
+    """What a renderer gets as things stand. None where only a window could show that."""
+    if variables.foreign_backend(snapshot.environment):
+        frame = _frame_without_egl(snapshot, children)
+        return Trial(UNCHANGED, frame=frame) if frame else None
+    trial = list_unchanged(snapshot, children)
+    if trial.failure:
+        return trial
+    return _draw_as_a_renderer_would(trial, snapshot, placement_in(snapshot), children)
+
+
+def list_unchanged(snapshot: Snapshot, children: Children) -> Trial:
+    glvnd = snapshot.glvnd_now
+    if blocker := next((each for each in glvnd.descriptors if each.hazard), None):
+        failure = Failure("error", f"glvnd would read {blocker.path}, and {blocker.problem}")
+        return Trial(UNCHANGED, EglList(failure=failure))
+    nvidia_count = len(snapshot.survey.driver.egl.devices) if glvnd.nvidia_leads else 0
+    return Trial(UNCHANGED, devices.list_egl(children, nvidia_count))
+
+
+def write_files(plan: Plan) -> None:
+    for path, content in plan.files.items():
+        private.write(path, content)
+
+
+def under(plan: Plan, children: Children) -> Children:
+    return children.under(variables.changed(children.environment, plan.environment))
+
+
+def _try_route(route: str, snapshot: Snapshot, planner: Planner, children: Children) -> Trial:
+    plan = planner.plan(Trial(route))
+    if plan.files and snapshot.directory is None:
+        return _failed(Trial(route), "there is no private directory for its files")
+    try:
+        write_files(plan)
+    except OSError as error:
+        return _failed(Trial(route), f"its files could not be written: {error}")
+    if route == OSMESA:
+        return Trial(route, frame=frames.draw_osmesa(under(plan, children)))
+
+    glvnd, driver = snapshot.survey
+    nvidia_leads = glvnd.nvidia_leads if glvnd.variable else route in GPU_ROUTES
+    if glvnd.variable and any(each.hazard for each in glvnd.descriptors):
+        return _failed(Trial(route), f"{glvnd.variable} leads to a file that blocks glvnd")
+    listing = devices.list_egl(under(plan, children), len(driver.egl.devices) * nvidia_leads)
+    trial = Trial(route, listing)
+    if trial.failure:
+        return trial
+    repaired = under(planner.plan(trial), children)
+    if route in GPU_ROUTES:
+        return _draw_on_own_gpu(trial, planner.placement, repaired)
+    return _draw_as_a_renderer_would(trial, snapshot, planner.placement, repaired)
+
+
+def _draw_on_own_gpu(trial: Trial, placement: Placement, children: Children) -> Trial:
+    nvidia = [each for each in trial.egl.devices if each.nvidia]
+    if not nvidia:
+        return _failed(trial, "glvnd listed none of NVIDIA's devices")
+    own = [each for each in nvidia if placement.own and placement.identify(each) == placement.own]
+    if trial.route == SELECTOR and placement.own and placement.own.egl is not None:
+        if not own or own[0].index != 0:
+            return _failed(trial, "the selector did not list this process's GPU first")
+        return _draw(trial, own[:1], children)
+    # Another of the job's GPUs is still far better than the CPU.
+    others = [each for each in nvidia if each not in own and placement.may_draw_on(each)]
+    return _draw(trial, own + others, children)
+
+
+def _draw_as_a_renderer_would(
+    trial: Trial, snapshot: Snapshot, placement: Placement, children: Children
+) -> Trial:
+    renderer = renderers.main_renderer(snapshot.renderers)
+    try:
+        tried = landing.candidates(renderer, trial.egl.devices, children.environment, placement)
+    except renderers.WouldFail as error:
+        return _failed(trial, f"{renderer.name} would fail: {error}")
+    tried = [e for e in tried if placement.may_draw_on(e) or not landing.is_dead_end(e, placement)]
+    if not tried:
+        return _failed(trial, "EGL lists no device that answers")
+    allowed = list(takewhile(placement.may_draw_on, tried))
+    drawn = _draw(trial, allowed, children)
+    if drawn.frame and len(drawn.frame.refused) == len(allowed) < len(tried):
+        return trial  # it would go on to a GPU that is not ours to draw on
+    return drawn
+
+
+def _draw(trial: Trial, candidates: Sequence[EglDevice], children: Children) -> Trial:
+    if not candidates:
+        return trial
+    return trial._replace(frame=frames.draw_egl(children, [each.index for each in candidates]))
+
+
+def _frame_without_egl(snapshot: Snapshot, children: Children) -> Frame | None:
+    environment = snapshot.environment
+    backend = variables.backend(environment)
+    platform = environment.get(variables.PYOPENGL_PLATFORM, "").lower()
+    if backend in ("egl", "osmesa") and platform not in ("", backend):
+        reason = f"{variables.BACKEND} and {variables.PYOPENGL_PLATFORM} disagree"
+    elif (backend or platform) == "osmesa":
+        return frames.draw_osmesa(children)
+    elif backend in ("disable", "disabled", "off", "false", "0"):
+        return None
+    elif backend not in ("", "glfw", "glx", "enable", "enabled", "on", "true", "1"):
+        reason = f"MuJoCo has no backend called {backend!r} on Linux"
+    elif environment.get("DISPLAY") or environment.get("WAYLAND_DISPLAY"):
+        return None
+    else:
+        reason = "that backend needs a display, and there is none"
+    return Frame(failure=Failure("error", reason))
+
+
+def _failed(trial: Trial, reason: str) -> Trial:
+    return trial._replace(frame=Frame(failure=Failure("error", reason)))

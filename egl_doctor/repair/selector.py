@@ -1,0 +1,79 @@
+"""The Python side of `selector.c`: its table, and a mirror of the list that it offers."""
+
+from __future__ import annotations
+
+import os
+from typing import Sequence
+
+from egl_doctor import variables
+from egl_doctor.placement.choice import Placement
+from egl_doctor.placement.inventory import NodeGpu
+from egl_doctor.placement.renderers import ASKED_FOR, robosuite_would_fail
+from egl_doctor.snapshot import DeviceFile, EglDevice, EglList
+
+LIBRARY = os.path.join(os.path.dirname(os.path.abspath(__file__)), "libegl_doctor_selector.so")
+
+
+def packaged_descriptor(library: str) -> str:
+    """For a node that inherits our variables but not our files."""
+    return os.path.join(os.path.dirname(library), "selector.json")
+
+
+def table(
+    gpus: Sequence[NodeGpu], devices: Sequence[EglDevice], device_files: Sequence[DeviceFile]
+) -> str:
+    """A checksum, the numbers of GPUs and of EGL devices, and then a line for each GPU.
+
+    The lines hold its UUID; its place in CUDA's two orders; its EGL index or -1; whether EGL
+    reports that UUID; and its device file or "-". The last two let the selector notice a table
+    that was written for another job or node.
+    """
+    opened = {each.path for each in device_files if each.failure is None}
+    numbered = [gpu for gpu in gpus if gpu.fastest is not None and gpu.by_bus is not None]
+    body = f" {len(numbered)} {len(devices)}\n"
+    for gpu in numbered:
+        named = gpu.egl is not None and gpu.uuid is not None and devices[gpu.egl].uuid == gpu.uuid
+        file = f"/dev/nvidia{gpu.minor}"
+        egl = -1 if gpu.egl is None else gpu.egl
+        row = (gpu.uuid or "-", gpu.fastest, gpu.by_bus, egl, int(named))
+        body += f"{' '.join(map(str, row))} {file if file in opened else '-'}\n"
+    checksum = 5381
+    for byte in os.fsencode(body):
+        checksum = (checksum * 33 + byte) % 2**32
+    return f"{checksum}{body}"
+
+
+def offered(placement: Placement) -> list[NodeGpu]:
+    """The GPUs that the selector lists; none where it passes NVIDIA's list through."""
+    own, visible = placement.own, placement.visible
+    if own is None or own.egl is None:
+        return []
+
+    def at(index: int) -> NodeGpu:
+        if not placement.mask.by_uuid and index in placement.mask.positions:
+            return placement.unmasked[index]
+        return visible[index if index < len(visible) else 0]
+
+    spread = [own if placement.final or index == 0 else at(index) for index in range(ASKED_FOR)]
+    first_ten = [own if gpu.egl is None else gpu for gpu in spread]
+    return first_ten + [gpu for gpu in visible if gpu.egl is not None and gpu not in first_ten]
+
+
+def expected_list(placement: Placement, nvidia: EglList) -> EglList:
+    """What EGL would list through the selector, for a rank that reuses another's proof."""
+    devices = [
+        nvidia.devices[gpu.egl or 0]._replace(index=index, cuda=placement.ordinal(gpu))
+        for index, gpu in enumerate(offered(placement))
+    ]
+    return EglList(tuple(devices)) if devices else nvidia
+
+
+def robosuite_variable(placement: Placement) -> dict[str, str]:
+    """Where the mask would crash robosuite: a digit of the mask that leads to the right GPU."""
+    mask, gpus = placement.mask_text or "", offered(placement)[:ASKED_FOR]
+    digits = [str(at) for at, gpu in enumerate(gpus) if gpu == placement.own and str(at) in mask]
+    if not digits or not robosuite_would_fail(mask):
+        return {}
+    # A launcher may narrow the mask to one entry, so prefer a digit that most entries have.
+    best = max(digits, key=lambda digit: sum(digit in entry for entry in mask.split(",")))
+    return {variables.MUJOCO_DEVICE: best}

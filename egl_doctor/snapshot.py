@@ -1,0 +1,228 @@
+"""What was seen on a machine: plain, versioned data that checks and plans are functions of.
+
+The annotations are spelled with `typing` names because `records` reads them at run time.
+"""
+
+from typing import Dict, NamedTuple, Optional, Tuple
+
+SCHEMA = 1
+DEFAULT_TIMEOUT = 30.0  # a cold driver on eight GPUs can take many seconds
+
+_SOFTWARE_RASTERISERS = ("llvmpipe", "softpipe", "swrast", "swiftshader", "basic render")
+
+
+class Failure(NamedTuple):
+    """Why a question to a driver has no answer."""
+
+    kind: str  # "error" (it said no), "crash" or "hang"
+    detail: str
+
+
+class Host(NamedTuple):
+    platform: str = "linux"
+    distribution: str = ""  # ID and ID_LIKE of os-release
+    runtime: Optional[str] = None
+    scheduler: Optional[str] = None
+    desktop: bool = False  # a local display that a person can look at
+
+
+class DeviceFile(NamedTuple):
+    path: str
+    permissions: str = ""
+    failure: Optional[Failure] = None
+
+    @property
+    def is_nvidia_gpu(self) -> bool:
+        return self.path.startswith("/dev/nvidia") and self.path[-1].isdigit()
+
+
+class Installed(NamedTuple):
+    """A renderer's package, and the interpreter that can import it."""
+
+    name: str
+    version: str
+    python: str
+
+
+class Library(NamedTuple):
+    """What came of asking the dynamic loader for a library."""
+
+    path: Optional[str] = None  # the file that loaded, links resolved
+    vendor: Optional[str] = None  # "nvidia", "selector", "mesa" or "other"
+    failure: Optional[Failure] = None
+
+
+class Descriptor(NamedTuple):
+    """A vendor file that glvnd would read."""
+
+    path: str
+    library_name: Optional[str] = None  # what glvnd would hand to dlopen
+    problem: Optional[str] = None  # why glvnd skips the file
+    hazard: bool = False  # reading it would block glvnd or fill its memory
+    library: Library = Library()
+
+    @property
+    def leads_to_nvidia(self) -> bool:
+        return self.library.vendor in ("nvidia", "selector")
+
+    @property
+    def harmful(self) -> bool:
+        """Whether it takes down the process that glvnd is loading it into."""
+        failure = self.library.failure
+        return self.hazard or (failure is not None and failure.kind != "error")
+
+
+class Glvnd(NamedTuple):
+    loader: Library = Library()
+    default_directories: Optional[Tuple[str, ...]] = None  # None: this libEGL is not glvnd's
+    variable: Optional[str] = None  # the variable that replaces those directories
+    descriptors: Tuple[Descriptor, ...] = ()
+
+    @property
+    def has_nvidia(self) -> bool:
+        return any(each.leads_to_nvidia for each in self.descriptors)
+
+    @property
+    def names_nvidia(self) -> bool:
+        """Whether a descriptor is meant for NVIDIA's library, though that may not load."""
+        return any("libEGL_nvidia" in (each.library_name or "") for each in self.descriptors)
+
+    @property
+    def nvidia_leads(self) -> bool:
+        """Whether NVIDIA's devices come first in the list that renderers get."""
+        return next((each.leads_to_nvidia for each in self.descriptors if each.library.path), False)
+
+
+class DriverLibrary(NamedTuple):
+    """A copy of NVIDIA's EGL library."""
+
+    path: str  # through its soname link where there is one, since that outlives an upgrade
+    real_path: str
+    version: Optional[str]
+    on_search_path: bool
+
+
+class Gpu(NamedTuple):
+    """A GPU as NVML, CUDA or the kernel module tells of it."""
+
+    index: Optional[int] = None
+    uuid: Optional[str] = None
+    name: Optional[str] = None
+    pci: Optional[str] = None
+    minor: Optional[int] = None
+    mig: bool = False
+    failure: Optional[Failure] = None
+
+
+class GpuList(NamedTuple):
+    gpus: Tuple[Gpu, ...] = ()
+    failure: Optional[Failure] = None
+
+
+class EglDevice(NamedTuple):
+    index: int
+    nvidia: bool = False
+    nvidia_index: Optional[int] = None  # its place in NVIDIA's own list, whatever the selector did
+    software: bool = False
+    name: Optional[str] = None
+    uuid: Optional[str] = None
+    cuda: Optional[int] = None  # EGL_CUDA_DEVICE_NV
+    drm_file: Optional[str] = None
+    pci: Optional[str] = None
+    failure: Optional[Failure] = None
+
+
+class EglList(NamedTuple):
+    devices: Tuple[EglDevice, ...] = ()
+    failure: Optional[Failure] = None
+
+
+class Driver(NamedTuple):
+    """NVIDIA's driver, seen with the mask unset so that it holds for every rank."""
+
+    kernel_version: Optional[str] = None
+    searched: Tuple[str, ...] = ()
+    libraries: Tuple[DriverLibrary, ...] = ()
+    chosen: Optional[DriverLibrary] = None
+    loaded: Library = Library()  # the chosen one, with its directory on the search path
+    kernel: GpuList = GpuList()
+    nvml: GpuList = GpuList()
+    cuda: GpuList = GpuList()  # fastest first
+    egl: EglList = EglList()  # NVIDIA's devices alone
+
+
+class Survey(NamedTuple):
+    """The part of a snapshot that takes driver calls, and that launches on a node share."""
+
+    glvnd: Glvnd = Glvnd()
+    driver: Driver = Driver()
+
+
+class Frame(NamedTuple):
+    """An attempt to draw, read the pixels back and check them."""
+
+    index: Optional[int] = None  # of the EGL device
+    gl_renderer: Optional[str] = None
+    refused: Tuple[int, ...] = ()  # devices tried before it that would not initialise
+    failure: Optional[Failure] = None
+
+    @property
+    def on_cpu(self) -> bool:
+        # Not the device's software flag: WSL2's d3d12 driver sets that on a real GPU.
+        return any(name in (self.gl_renderer or "").lower() for name in _SOFTWARE_RASTERISERS)
+
+
+class Trial(NamedTuple):
+    """What EGL offered under one environment, and what came of drawing there."""
+
+    route: str  # a name from `repair.plan`, or "unchanged"
+    egl: EglList = EglList()
+    frame: Optional[Frame] = None  # None where there was nothing that we may draw on
+
+    @property
+    def failure(self) -> Optional[Failure]:
+        return self.egl.failure or (self.frame.failure if self.frame else None)
+
+    @property
+    def drew(self) -> bool:
+        return self.frame is not None and self.frame.failure is None
+
+    @property
+    def timed_out(self) -> bool:
+        return self.failure is not None and self.failure.kind == "hang"
+
+
+class RendererRun(NamedTuple):
+    """A frame drawn through a renderer's own code, under the repair."""
+
+    name: str
+    frame: Frame
+
+
+class Request(NamedTuple):
+    """What the caller asks for, beyond what the environment says."""
+
+    gpu: Optional[str] = None
+    local_rank: Optional[int] = None
+    override: bool = False
+    require_gpu: bool = False
+    headless: bool = False  # choose EGL on a desktop too
+    exported: bool = False  # the plan outlives this process, and may travel to other nodes
+    timeout: float = DEFAULT_TIMEOUT
+    command: Tuple[str, ...] = ()
+
+
+class Snapshot(NamedTuple):
+    environment: Dict[str, str]  # as it stands; only `variables.OBSERVED`
+    request: Request = Request()
+    host: Host = Host()
+    device_files: Tuple[DeviceFile, ...] = ()
+    renderers: Tuple[Installed, ...] = ()
+    selector: Optional[str] = None  # the selector's library, where it was built
+    directory: Optional[str] = None  # where a plan's files go
+    survey: Survey = Survey()  # under the baseline: see `repair.ownership`
+    glvnd_now: Glvnd = Glvnd()  # under the environment as it stands
+    now: Optional[Trial] = None
+    trials: Tuple[Trial, ...] = ()  # the repairs that were tried, in order
+    renderer_runs: Tuple[RendererRun, ...] = ()
+    schema: int = SCHEMA

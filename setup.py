@@ -1,0 +1,41 @@
+"""Builds the selector, a plain C library. All else is in pyproject.toml."""
+
+from __future__ import annotations
+
+import os
+import platform
+import shlex
+import subprocess
+import sys
+
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+# Not the interpreter's flags: those bring run paths, libpython and recent glibc symbols.
+FLAGS = ["-std=c99", "-O2", "-shared", "-fPIC", "-U_FORTIFY_SOURCE", "-fno-stack-protector"]
+# Before glibc 2.34 dlopen lives in libdl, so name it even where the linker sees no need.
+LIBRARIES = ["-Wl,--no-as-needed", "-l:libdl.so.2"] if platform.libc_ver()[0] == "glibc" else []
+
+
+class BuildSelector(build_ext):
+    def get_ext_filename(self, fullname: str) -> str:
+        return os.path.join(*fullname.split(".")) + ".so"
+
+    def build_extension(self, ext: Extension) -> None:
+        target = self.get_ext_fullpath(ext.name)
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        compiler = shlex.split(os.environ.get("CC", "cc"))
+        try:
+            subprocess.run([*compiler, *FLAGS, *ext.sources, "-o", target, *LIBRARIES], check=True)
+        except (OSError, subprocess.CalledProcessError) as error:
+            self.warn(f"installing without the selector, which could not be compiled: {error}")
+
+
+selector = Extension(
+    "egl_doctor.repair.libegl_doctor_selector", ["egl_doctor/repair/selector.c"], optional=True
+)
+setup(
+    ext_modules=[selector] if sys.platform.startswith("linux") else [],
+    cmdclass={"build_ext": BuildSelector},
+    options={"bdist_wheel": {"py_limited_api": "cp38"}},  # one wheel serves every Python
+)
