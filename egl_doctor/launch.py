@@ -7,15 +7,16 @@ from typing import NamedTuple
 from egl_doctor import __version__, observe, variables
 from egl_doctor.outcome import Outcome
 from egl_doctor.placement.choice import Placement
+from egl_doctor.placement.landing import Landing
 from egl_doctor.probe import files, host, nvidia
 from egl_doctor.probe.children import Children
 from egl_doctor.probe.survey import foundations
+from egl_doctor.quoting import printable
 from egl_doctor.records import has_hang
 from egl_doctor.repair import ownership, private, prove, selector
 from egl_doctor.repair.memo import Memo
 from egl_doctor.repair.plan import GPU_ROUTES, SELECTOR, Plan, Planner
 from egl_doctor.snapshot import Request, Snapshot, Survey, Trial
-from egl_doctor.quoting import printable
 from egl_doctor.variables import Environment
 
 _MORE = "`egl-doctor check` says more."
@@ -24,6 +25,7 @@ _MORE = "`egl-doctor check` says more."
 class Launch(NamedTuple):
     plan: Plan  # its files are written
     placement: Placement
+    landing: Landing | None  # where MuJoCo, or a typical renderer, draws under the plan
     remark: str | None  # one line, unless all is well
     on_gpu: bool  # whether frames are known to be drawn on one
     timed_out: bool
@@ -50,6 +52,7 @@ def prepare(request: Request, environment: Environment) -> Launch:
     return Launch(
         plan=outcome.plan,
         placement=outcome.placement,
+        landing=outcome.landing_repaired(outcome.main_renderer),
         remark=remark and printable(remark),
         on_gpu=outcome.repaired_verdict == "gpu" and not _any_on_cpu(outcome),
         timed_out=has_hang(outcome.snapshot),

@@ -51,12 +51,12 @@ class Outcome:
         frame = self.frame_through(renderer)
         if frame is None:
             return self._landing(renderer, self.repair, self.repaired_environment)
-        if frame.failure or frame.index is None or frame.index >= len(self.repair.egl.devices):
+        if frame.failure or frame.number is None or frame.number >= len(self.repair.egl.devices):
             return Landing(
                 error=frame.failure.detail if frame.failure else "its device is unlisted"
             )
         seen = self.repair._replace(frame=frame)
-        return landing_on(seen.egl.devices[frame.index], seen, self.placement)
+        return landing_on(seen.egl.devices[frame.number], seen, self.placement)
 
     def frame_through(self, renderer: Renderer) -> Frame | None:
         runs = self.snapshot.renderer_runs

@@ -90,10 +90,10 @@ def _other_vendors_rows(outcome: Outcome, placement: Placement) -> list[GpuRow]:
     for device in now.egl.devices if now else ():
         if device.nvidia or device.software or device.failure or is_dead_end(device, placement):
             continue
-        frame = now.frame if now and now.frame and now.frame.index == device.index else None
+        frame = now.frame if now and now.frame and now.frame.number == device.number else None
         name = device.name or (frame.gl_renderer if frame else None) or device.drm_file
         selected = frame is not None and not placement.gpus
-        rows.append(GpuRow(device.uuid, name, device.pci, egl=device.index, selected=selected))
+        rows.append(GpuRow(device.uuid, name, device.pci, egl=device.number, selected=selected))
     return rows
 
 

@@ -105,7 +105,7 @@ class DriverLibrary(NamedTuple):
 class Gpu(NamedTuple):
     """A GPU as NVML, CUDA or the kernel module tells of it."""
 
-    index: Optional[int] = None
+    number: Optional[int] = None
     uuid: Optional[str] = None
     name: Optional[str] = None
     pci: Optional[str] = None
@@ -120,7 +120,7 @@ class GpuList(NamedTuple):
 
 
 class EglDevice(NamedTuple):
-    index: int
+    number: int
     nvidia: bool = False
     nvidia_index: Optional[int] = None  # its place in NVIDIA's own list, whatever the selector did
     software: bool = False
@@ -161,7 +161,7 @@ class Survey(NamedTuple):
 class Frame(NamedTuple):
     """An attempt to draw, read the pixels back and check them."""
 
-    index: Optional[int] = None  # of the EGL device
+    number: Optional[int] = None  # of the EGL device
     gl_renderer: Optional[str] = None
     refused: Tuple[int, ...] = ()  # devices tried before it that would not initialise
     failure: Optional[Failure] = None

@@ -37,6 +37,7 @@ def check_libraries(outcome: Outcome) -> Iterator[Finding]:
     if not outcome.has_nvidia_gpu or snapshot.host.runtime == "wsl2":
         return
     fix = advice.get_driver_libraries(snapshot.host, driver.kernel_version)
+    lists_nothing = glvnd.default_directories and not (driver.egl.devices or driver.egl.failure)
     if not driver.libraries:
         summary = "There is an NVIDIA GPU, but NVIDIA's EGL library is not installed."
         evidence = f"no libEGL_nvidia.so in {', '.join(driver.searched)}"
@@ -52,11 +53,10 @@ def check_libraries(outcome: Outcome) -> Iterator[Finding]:
         summary = "NVIDIA's EGL devices could not be listed."
         fix = "export TMPDIR=<a directory that you can write to>"
         yield error("nvidia-devices-unlisted", summary, driver.egl.failure.detail, fix=fix)
-    elif glvnd.default_directories and not driver.egl.devices and not driver.egl.failure:
-        if not any(check_device_files(outcome)):
-            summary = "NVIDIA's EGL library loads, but it lists no device."
-            fix = "nvidia-smi  # does the driver work at all?"
-            yield error("nvidia-lists-no-device", summary, driver.chosen.real_path, fix=fix)
+    elif lists_nothing and not any(check_device_files(outcome)):
+        summary = "NVIDIA's EGL library loads, but it lists no device."
+        fix = "nvidia-smi  # does the driver work at all?"
+        yield error("nvidia-lists-no-device", summary, driver.chosen.real_path, fix=fix)
 
 
 def check_stability(outcome: Outcome) -> Iterator[Finding]:
@@ -103,12 +103,12 @@ def _failures(outcome: Outcome) -> Iterator[tuple[str, Failure]]:
         ("loading libEGL.so.1", snapshot.glvnd_now.loader.failure),
         ("loading NVIDIA's EGL library", driver.loaded.failure),
         ("listing NVIDIA's EGL devices", driver.egl.failure),
-        *((f"querying EGL device {each.index}", each.failure) for each in driver.egl.devices),
+        *((f"querying EGL device {each.number}", each.failure) for each in driver.egl.devices),
         *((f"opening {each.path}", each.failure) for each in snapshot.device_files),
         *((f"drawing by the {each.route} route", each.failure) for each in snapshot.trials),
         ("drawing as things stand", snapshot.now.failure if snapshot.now else None),
     ]
     for name, listing in (("NVML", driver.nvml), ("CUDA", driver.cuda), ("/proc", driver.kernel)):
         steps.append((f"asking {name}", listing.failure))
-        steps += [(f"asking {name} of GPU {each.index}", each.failure) for each in listing.gpus]
+        steps += [(f"asking {name} of GPU {each.number}", each.failure) for each in listing.gpus]
     return ((step, failure) for step, failure in steps if failure)

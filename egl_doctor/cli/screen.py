@@ -130,7 +130,7 @@ class Screen:
             return f"{landing.label if landing else 'a GPU'} (not drawn on: it may not be ours)"
         if frame.on_cpu:
             return f"{frame.gl_renderer} on the CPU (frame checked)"
-        device = trial.egl.devices[frame.index or 0]
+        device = trial.egl.devices[frame.number or 0]
         gpu = landing_on(device, trial, self._outcome.placement).gpu
         return f"{gpu.label if gpu else frame.gl_renderer} (frame checked)"
 

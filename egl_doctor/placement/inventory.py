@@ -48,7 +48,7 @@ def inventory(snapshot: Snapshot) -> tuple[NodeGpu, ...]:
     for gpu in known:
         by_bus = on_bus.index(gpu) if gpu in on_bus else None
         in_cuda, in_nvml = _twin(gpu, cuda), _twin(gpu, nvml)
-        fastest = in_cuda.index if in_cuda else by_bus if alike or no_cuda else None
+        fastest = in_cuda.number if in_cuda else by_bus if alike or no_cuda else None
         device = _egl_device(gpu, fastest if cuda or alike else None, devices, len(known))
         gpus.append(
             NodeGpu(
@@ -56,10 +56,10 @@ def inventory(snapshot: Snapshot) -> tuple[NodeGpu, ...]:
                 name=gpu.name,
                 pci=gpu.pci,
                 minor=gpu.minor,
-                nvml=in_nvml.index if in_nvml else None,
+                nvml=in_nvml.number if in_nvml else None,
                 fastest=fastest,
                 by_bus=by_bus,
-                egl=device.index if device else None,
+                egl=device.number if device else None,
                 mig=gpu.mig,
             )
         )
@@ -88,5 +88,5 @@ def _from_egl_alone(device: EglDevice, device_count: int) -> NodeGpu:
     only = 0 if device_count == 1 else None
     fastest = only if device.cuda is None else device.cuda
     return NodeGpu(
-        device.uuid, device.name, device.pci, fastest=fastest, by_bus=only, egl=device.index
+        device.uuid, device.name, device.pci, fastest=fastest, by_bus=only, egl=device.number
     )

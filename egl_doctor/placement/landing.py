@@ -27,7 +27,7 @@ class Landing(NamedTuple):
             return f"nothing: {self.error}"
         if self.gpu:
             return self.gpu.label
-        return "the CPU" if self.on_cpu else self.device.name or f"EGL device {self.device.index}"
+        return "the CPU" if self.on_cpu else self.device.name or f"EGL device {self.device.number}"
 
     def misses(self, placement: Placement) -> bool:
         """Whether it is known not to be where this process's frames belong."""
@@ -53,14 +53,14 @@ def foretell(
         return Landing(error=str(error))
     refused = trial.frame.refused if trial.frame else ()
     for device in tried:
-        if device.index not in refused and not is_dead_end(device, placement):
+        if device.number not in refused and not is_dead_end(device, placement):
             return landing_on(device, trial, placement)
     return Landing(error="none of the EGL devices that it tries will initialise")
 
 
 def landing_on(device: EglDevice, trial: Trial, placement: Placement) -> Landing:
     frame = trial.frame
-    seen = frame is not None and trial.drew and frame.index == device.index
+    seen = frame is not None and trial.drew and frame.number == device.number
     on_cpu = frame.on_cpu if frame and seen else device.software
     return Landing(device, placement.identify(device), on_cpu)
 

@@ -72,7 +72,7 @@ def _index_or_mask_entry(offer: Offer) -> Sequence[EglDevice]:
 def _cuda_order(offer: Offer) -> Sequence[EglDevice]:
     _survives_queries(offer.devices)
     numbered = [each for each in offer.devices if each.cuda is not None]
-    by_cuda = {each.cuda: each for each in numbered}
+    by_cuda = {each.cuda or 0: each for each in numbered}
     if not by_cuda or len(by_cuda) < len(numbered):
         return _index_or_first_that_works(offer)
 
@@ -105,7 +105,7 @@ def _search_by_cuda_ordinal(offer: Offer) -> Sequence[EglDevice]:
 def _survives_queries(devices: Sequence[EglDevice]) -> None:
     for device in devices:
         if device.failure and device.failure.kind != "error":
-            raise WouldFail(f"it queries EGL device {device.index}: {device.failure.detail}")
+            raise WouldFail(f"it queries EGL device {device.number}: {device.failure.detail}")
 
 
 RENDERERS = (

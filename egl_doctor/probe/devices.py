@@ -53,12 +53,12 @@ def list_kernel_gpus(children: Children) -> GpuList:
 
 def _list_gpus(children: Children, task: str, **arguments: object) -> GpuList:
     answers, failure = children.ask_each(task, **arguments)
-    gpus = (from_plain(Gpu, {"index": index, **each}) for index, each in enumerate(answers))
+    gpus = (from_plain(Gpu, {"number": index, **each}) for index, each in enumerate(answers))
     return GpuList(tuple(gpus), failure)
 
 
 def list_egl(children: Children, nvidia_count: int | None) -> EglList:
     """`nvidia_count` is how many devices are known to be NVIDIA's, from the first; None for all."""
     answers, failure = children.ask_each("egl.list_devices", nvidia_count=nvidia_count)
-    devices = (from_plain(EglDevice, {"index": at, **each}) for at, each in enumerate(answers))
+    devices = (from_plain(EglDevice, {"number": at, **each}) for at, each in enumerate(answers))
     return EglList(tuple(devices), failure)

@@ -97,7 +97,7 @@ def _draw_on_own_gpu(trial: Trial, placement: Placement, children: Children) -> 
         return _failed(trial, "glvnd listed none of NVIDIA's devices")
     own = [each for each in nvidia if placement.own and placement.identify(each) == placement.own]
     if trial.route == SELECTOR and placement.own and placement.own.egl is not None:
-        if not own or own[0].index != 0:
+        if not own or own[0].number != 0:
             return _failed(trial, "the selector did not list this process's GPU first")
         return _draw(trial, own[:1], children)
     # Another of the job's GPUs is still far better than the CPU.
@@ -126,7 +126,7 @@ def _draw_as_a_renderer_would(
 def _draw(trial: Trial, candidates: Sequence[EglDevice], children: Children) -> Trial:
     if not candidates:
         return trial
-    return trial._replace(frame=frames.draw_egl(children, [each.index for each in candidates]))
+    return trial._replace(frame=frames.draw_egl(children, [each.number for each in candidates]))
 
 
 def _frame_without_egl(snapshot: Snapshot, children: Children) -> Frame | None:

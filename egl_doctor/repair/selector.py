@@ -62,7 +62,7 @@ def offered(placement: Placement) -> list[NodeGpu]:
 def expected_list(placement: Placement, nvidia: EglList) -> EglList:
     """What EGL would list through the selector, for a rank that reuses another's proof."""
     devices = [
-        nvidia.devices[gpu.egl or 0]._replace(index=index, cuda=placement.ordinal(gpu))
+        nvidia.devices[gpu.egl or 0]._replace(number=index, cuda=placement.ordinal(gpu))
         for index, gpu in enumerate(offered(placement))
     ]
     return EglList(tuple(devices)) if devices else nvidia

@@ -62,7 +62,7 @@ class Egl:
             return []
         handles = (c_void_p * count.value)()
         self.require("eglQueryDevicesEXT", len(handles), handles, byref(count))
-        return list(handles[: count.value])
+        return [handle or 0 for handle in handles[: count.value]]
 
     def describe(self, handle: int) -> dict[str, object]:
         device = c_void_p(handle)

@@ -32,7 +32,7 @@ def through_egl(candidates: list[int]) -> Iterator[object]:
             reason = error
             yield {"refused": index}
             continue
-        yield {"index": index}
+        yield {"number": index}
         egl.make_context(display, _SIZE)
         yield _draw_and_check(egl.call)
         return

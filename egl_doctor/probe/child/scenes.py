@@ -106,7 +106,7 @@ def draw(name: str) -> Iterator[object]:
     _check(next(scene))
     egl = Egl()
     gl_renderer = os.fsdecode(egl.call("glGetString", GL_RENDERER, returns=c_char_p) or b"")
-    yield {"index": egl.current_index(), "gl_renderer": gl_renderer}
+    yield {"number": egl.current_index(), "gl_renderer": gl_renderer}
 
 
 def picture(width: int, height: int) -> Iterator[object]:
