@@ -1,0 +1,40 @@
+# shellcheck shell=sh
+# What scripts/demo, scripts/test and .ci/run share. They source it from the top of the checkout.
+
+# system_packages NAME...: installs those that are missing, or else prints the line to run.
+system_packages() {
+    if ! command -v dpkg-query >/dev/null; then
+        echo "This is not Debian or Ubuntu. Install your system's equivalents of: $*" >&2
+        return
+    fi
+    missing=
+    for package; do
+        dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' ||
+            missing="$missing $package"
+    done
+    [ -n "$missing" ] || return 0
+    line="apt-get update -qq && apt-get install -qq -y --no-install-recommends$missing"
+    echo "Installing$missing" >&2
+    if [ "$(id -u)" = 0 ]; then
+        DEBIAN_FRONTEND=noninteractive sh -c "$line" >/dev/null
+    elif sudo -n true 2>/dev/null; then
+        sudo DEBIAN_FRONTEND=noninteractive sh -c "$line" >/dev/null
+    else
+        printf 'That needs root. Going on without; to install them, run:\n  %s\n' \
+            "sudo sh -c '$line'" >&2
+    fi
+}
+
+# python_packages EXTRAS: installs the checkout into .venv, and puts that first on PATH.
+python_packages() {
+    if [ ! -x .venv/bin/pip ]; then
+        python3 -c 'import ensurepip' 2>/dev/null || system_packages python3-venv
+        python3 -m venv --clear .venv
+        .venv/bin/pip install -q --upgrade pip
+    fi
+    PATH="$PWD/.venv/bin:$PATH"
+    pip install -q -e ".[$1]"
+}
+
+# shellcheck disable=SC2034  # for those who source this file
+RENDERING="gcc libc6-dev libegl1 libopengl0 libgl1 libegl-mesa0 libgl1-mesa-dri"

@@ -1,0 +1,39 @@
+"""Compiles the fake driver."""
+
+import platform
+import subprocess
+from pathlib import Path
+
+VERSION = "570.86.15"
+OLDER_VERSION = "535.54.03"
+SYSTEM_LIBRARIES = f"/usr/lib/{platform.machine()}-linux-gnu"
+
+_SOURCES = Path(__file__).parent / "driver"
+_FLAGS = ["-shared", "-fPIC", "-fvisibility=hidden", "-Wall", "-Werror", "-DEGL_NO_X11"]
+
+
+def build_driver(directory):
+    """Makes a directory of libraries for each version, and beside them the copy of Mesa."""
+    for version in (VERSION, OLDER_VERSION):
+        libraries = directory / version
+        libraries.mkdir()
+        glsi = _compile(
+            libraries, f"libnvidia-glsi.so.{version}", f'-DVERSION="{version}"', "glsi.c"
+        )
+        _compile(libraries, "libEGL_nvidia.so.0", "egl.c", "node.c", glsi, "-ldl")
+        _compile(libraries, "libnvidia-ml.so.1", "nvml.c", "node.c")
+        _compile(libraries, "libcuda.so.1", "cuda.c", "node.c")
+    # Under its own soname, the copy would share its state with the Mesa that glvnd loads.
+    mesa = Path(SYSTEM_LIBRARIES, "libEGL_mesa.so.0").read_bytes()
+    copy = mesa.replace(b"libEGL_mesa.so.0\0", b"libEGL_soft.so.0\0")
+    (directory / "libEGL_soft.so.0").write_bytes(copy)
+    return directory
+
+
+def _compile(directory, soname, *arguments):
+    library = directory / f"{soname.partition('.so')[0]}.so.{directory.name}"
+    command = ["cc", *_FLAGS, f"-Wl,-soname,{soname}", *arguments, "-o", library]
+    subprocess.run(command, cwd=_SOURCES, check=True)
+    if soname != library.name:
+        (directory / soname).symlink_to(library.name)
+    return library
