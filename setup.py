@@ -13,8 +13,10 @@ from setuptools.command.build_ext import build_ext
 
 # Not the interpreter's flags: those bring run paths, libpython and recent glibc symbols.
 FLAGS = ["-std=c99", "-O2", "-shared", "-fPIC", "-U_FORTIFY_SOURCE", "-fno-stack-protector"]
-# Before glibc 2.34 dlopen lives in libdl, so name it even where the linker sees no need.
-LIBRARIES = ["-Wl,--no-as-needed", "-l:libdl.so.2"] if platform.libc_ver()[0] == "glibc" else []
+OLDEST_GLIBC = {"x86_64": "GLIBC_2.2.5", "aarch64": "GLIBC_2.17"}.get(platform.machine())
+if OLDEST_GLIBC and platform.libc_ver()[0] == "glibc":
+    # Before glibc 2.34 dlopen lives in libdl, so name it even where the linker sees no need.
+    FLAGS += [f'-DOLDEST_GLIBC="{OLDEST_GLIBC}"', "-Wl,--no-as-needed", "-l:libdl.so.2"]
 
 
 class BuildSelector(build_ext):
@@ -26,7 +28,7 @@ class BuildSelector(build_ext):
         os.makedirs(os.path.dirname(target), exist_ok=True)
         compiler = shlex.split(os.environ.get("CC", "cc"))
         try:
-            subprocess.run([*compiler, *FLAGS, *ext.sources, "-o", target, *LIBRARIES], check=True)
+            subprocess.run([*compiler, *ext.sources, *FLAGS, "-o", target], check=True)
         except (OSError, subprocess.CalledProcessError) as error:
             self.warn(f"installing without the selector, which could not be compiled: {error}")
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from egl_doctor import variables
 from egl_doctor.placement.landing import Landing, foretell, landing_on
 from egl_doctor.placement.renderers import Renderer, behaviour_of, main_renderer
+from egl_doctor.repair.ownership import is_ours
 from egl_doctor.repair.plan import placement_in, proved_plan, proved_trial
 from egl_doctor.snapshot import Frame, Snapshot, Trial
-from egl_doctor.variables import Environment
+from egl_doctor.variables import APPLIED, Environment
 
 
 class Outcome:
@@ -29,6 +30,15 @@ class Outcome:
         if self.repair:
             return self._verdict(self.repair, self.repaired_environment)
         return "unknown" if any(each.timed_out for each in self.snapshot.trials) else self.verdict
+
+    @property
+    def changes_something(self) -> bool:
+        """False where the plan would only renew one that is in force, and works."""
+        environment = self.snapshot.environment
+        renewal = all(is_ours(name, environment) for name in {*self.plan.environment} - {APPLIED})
+        landings = [(self.landing_now(e), self.landing_repaired(e)) for e in self.renderers]
+        same = all(now and later and now.label == later.label for now, later in landings)
+        return bool(self.plan.environment) and not (renewal and same)
 
     @property
     def has_nvidia_gpu(self) -> bool:

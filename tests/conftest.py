@@ -3,12 +3,23 @@ import os
 import subprocess
 from pathlib import Path
 
+import hypothesis
 import pytest
 
 from egl_doctor import variables
 from tests.needs import need, need_program
 from tests.simnode import LAYOUTS, Node, Topology
 from tests.simnode.build import SYSTEM_LIBRARIES, build_driver
+
+# Seeded: a run fails or passes for everyone alike.
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -115,7 +115,7 @@ class Screen:
         if outcome.repair is None:
             chosen = variables.foreign_backend(outcome.placement.environment)
             yield "Repaired  " + (f"no: {chosen} stands" if chosen else "no repair could be proved")
-        elif outcome.plan.environment:
+        elif outcome.changes_something:
             yield from self._wrap(self._drawn(outcome.repair), "Repaired  ", " " * 10)
             request = self._snapshot.request
             flags = "--override " * request.override + f"--gpu {request.gpu} " * bool(request.gpu)

@@ -1,4 +1,4 @@
-"""Reads CUDA_VISIBLE_DEVICES as CUDA does. `selector.c` has the same rules."""
+"""Reads CUDA_VISIBLE_DEVICES as CUDA does. `choice.h` has the same rules."""
 
 from __future__ import annotations
 

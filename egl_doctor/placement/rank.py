@@ -1,4 +1,4 @@
-"""Reads a process's local rank from its environment. `selector.c` has the same rules."""
+"""Reads a process's local rank from its environment. `choice.h` has the same rules."""
 
 from __future__ import annotations
 

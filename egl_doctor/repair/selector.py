@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from typing import Sequence
 
 from egl_doctor import variables
@@ -12,6 +13,7 @@ from egl_doctor.placement.renderers import ASKED_FOR, robosuite_would_fail
 from egl_doctor.snapshot import DeviceFile, EglDevice, EglList
 
 LIBRARY = os.path.join(os.path.dirname(os.path.abspath(__file__)), "libegl_doctor_selector.so")
+_UNKNOWN = NodeGpu(None, None, None)
 
 
 def packaged_descriptor(library: str) -> str:
@@ -22,21 +24,26 @@ def packaged_descriptor(library: str) -> str:
 def table(
     gpus: Sequence[NodeGpu], devices: Sequence[EglDevice], device_files: Sequence[DeviceFile]
 ) -> str:
-    """A checksum, the numbers of GPUs and of EGL devices, and then a line for each GPU.
+    """A checksum, the numbers of GPUs and EGL devices, and the GPUs in each of CUDA's orders.
 
-    The lines hold its UUID; its place in CUDA's two orders; its EGL index or -1; whether EGL
-    reports that UUID; and its device file or "-". The last two let the selector notice a table
-    that was written for another job or node.
+    A GPU's line holds its UUID; its EGL index or -1; the start of the UUID that EGL reports, or
+    0; and its device file or "-". The last two give away a table from another job or node.
     """
     opened = {each.path for each in device_files if each.failure is None}
-    numbered = [gpu for gpu in gpus if gpu.fastest is not None and gpu.by_bus is not None]
-    body = f" {len(numbered)} {len(devices)}\n"
-    for gpu in numbered:
-        named = gpu.egl is not None and gpu.uuid is not None and devices[gpu.egl].uuid == gpu.uuid
-        file = f"/dev/nvidia{gpu.minor}"
+
+    def line(gpu: NodeGpu) -> str:
         egl = -1 if gpu.egl is None else gpu.egl
-        row = (gpu.uuid or "-", gpu.fastest, gpu.by_bus, egl, int(named))
-        body += f"{' '.join(map(str, row))} {file if file in opened else '-'}\n"
+        reported = devices[egl].uuid if egl >= 0 else None
+        tag = int.from_bytes(bytes.fromhex(reported[4:12]), sys.byteorder) if reported else 0
+        file = f"/dev/nvidia{gpu.minor}"
+        return f"{gpu.uuid or '-'} {egl} {tag:x} {file if file in opened else '-'}\n"
+
+    fastest = Placement(gpus, {}).unmasked
+    by_bus = Placement(gpus, {variables.CUDA_ORDER: "PCI_BUS_ID"}).unmasked
+    # Where only one order is known, the other's lines choose nothing.
+    count = max(len(fastest), len(by_bus))
+    orders = [each if len(each) == count else (_UNKNOWN,) * count for each in (fastest, by_bus)]
+    body = f" {count} {len(devices)}\n" + "".join(line(gpu) for order in orders for gpu in order)
     checksum = 5381
     for byte in os.fsencode(body):
         checksum = (checksum * 33 + byte) % 2**32

@@ -60,7 +60,8 @@ static const char *device_string(EGLDeviceEXT device, EGLint name) {
     if (name == EGL_EXTENSIONS)
         snprintf(text, sizeof text, "EGL_EXT_device_drm%s%s",
                  strcmp(node()->attribute, "absent") ? " EGL_NV_device_cuda" : "",
-                 node()->has_uuids ? " EGL_EXT_device_persistent_id EGL_EXT_device_query_name" : "");
+                 node()->has_uuids ? " EGL_EXT_device_persistent_id EGL_EXT_device_query_name"
+                                   : "");
     else if (gpu && name == EGL_DRM_DEVICE_FILE_EXT && node()->has_drm)
         snprintf(text, sizeof text, "/dev/dri/card%d", gpu->minor);
     else if (gpu && (name == RENDERER || name == EGL_VENDOR))

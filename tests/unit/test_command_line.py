@@ -1,0 +1,118 @@
+"""What needs no driver: under a backend that is not EGL, `run` only remarks and execs."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+import egl_doctor
+
+DOCTOR = [sys.executable, "-m", "egl_doctor"]
+BARE = {"PATH": os.defpath, "MUJOCO_GL": "disable"}
+
+
+def doctor(*arguments, env=BARE, **options):
+    return subprocess.run([*DOCTOR, *arguments], env=env, capture_output=True, **options)
+
+
+def test_version():
+    assert doctor("--version").stdout.decode() == f"egl-doctor {egl_doctor.__version__}\n"
+
+
+@pytest.mark.parametrize("command", ["", "check", "doctor", "run", "env", "devices"])
+def test_help_shows_an_example(command):
+    _, _, examples = doctor(*command.split(), "--help").stdout.decode().partition("Example")
+    assert f"egl-doctor {command}" in examples
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["run"], "COMMAND"),
+        (["nonsense"], "nonsense"),
+        (["env", "--format", "csh"], "csh"),
+        (["check", "--timeout", "0"], "positive"),
+        (["check", "--timeout", "nan"], "positive"),
+        (["check", "--gpu", ""], "ordinal"),
+        (["check", "--picture", "/no/such/frame.png"], "does not exist"),
+    ],
+)
+def test_bad_usage_exits_2_and_names_the_cause(arguments, cause):
+    result = doctor(*arguments)
+    assert (result.returncode, result.stdout) == (2, b"")
+    assert cause in result.stderr.decode()
+
+
+def test_the_command_keeps_pid_input_arguments_and_status():
+    script = 'echo $$ "$@"; cat; exit 7'
+    command = [*DOCTOR, "run", "sh", "-c", script, "sh", "--help", "--", b"\xff *"]
+    process = subprocess.Popen(command, env=BARE, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    output, _ = process.communicate(b"input")
+    assert (output, process.returncode) == (b"%d --help -- \xff *\ninput" % process.pid, 7)
+
+
+def test_the_command_keeps_every_variable_and_gains_none():
+    environment = {**BARE, "odd name.": "\udcff\n=", "EMPTY": ""}
+    direct = subprocess.check_output(["env", "-0"], env=environment)
+    assert doctor("run", "env", "-0", env=environment).stdout == direct
+
+
+@pytest.mark.parametrize("traps", ["", "trap '' HUP INT;", "trap '' PIPE XFSZ;"])
+def test_the_command_keeps_signal_dispositions(traps):
+    def dispositions(*wrapper):
+        shell = ["sh", "-c", f'{traps} "$@"; :', "sh", *wrapper]
+        return subprocess.check_output([*shell, "grep", "^Sig[IB]", "/proc/self/status"], env=BARE)
+
+    assert dispositions(*DOCTOR, "run", "--") == dispositions()
+
+
+def test_the_command_dies_of_its_own_signal():
+    assert doctor("run", "sh", "-c", "kill $$").returncode == -signal.SIGTERM
+
+
+def test_the_command_keeps_open_files_and_gains_none():
+    with open(__file__) as file:
+        command, options = ["ls", "/proc/self/fd"], {"pass_fds": [file.fileno()]}
+        assert doctor("run", *command, **options).stdout == subprocess.check_output(
+            command, **options
+        )
+
+
+@pytest.mark.parametrize(
+    ("content", "mode", "status", "cause"),
+    [
+        (None, 0, 127, "command not found"),
+        ("#!/no/such/shell\n", 0o755, 127, "interpreter"),
+        ("exit 5\n", 0o644, 126, "Permission denied"),
+        ("exit 5\n", 0o755, 5, ""),
+    ],
+)
+def test_commands_that_will_not_start_end_as_in_a_shell(tmp_path, content, mode, status, cause):
+    if content:
+        (tmp_path / "job").write_text(content)
+        (tmp_path / "job").chmod(mode)
+    result = doctor("run", "job", env={**BARE, "PATH": str(tmp_path)})
+    assert result.returncode == status
+    assert cause in result.stderr.decode()
+
+
+@pytest.mark.parametrize("redirection", ["2>&-", "2>/dev/full", "<&- 2>&-"])
+def test_a_useless_stderr_does_not_stop_the_job(redirection):
+    command = ["sh", "-c", f'"$@" {redirection}', "sh", *DOCTOR, "run", "echo", "started"]
+    assert subprocess.check_output(command, env=BARE) == b"started\n"
+
+
+def test_importing_the_package_loads_nothing_else():
+    program = "import sys; known = {*sys.modules}; import egl_doctor; print({*sys.modules} - known)"
+    assert subprocess.check_output([sys.executable, "-c", program]) == b"{'egl_doctor'}\n"
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [{"gpu": -1}, {"gpu": True}, {"gpu": ""}, {"gpu": 1.0}, {"local_rank": "0"}, {"timeout": 0}],
+)
+def test_configure_names_a_bad_argument(arguments):
+    with pytest.raises(ValueError, match=f"{next(iter(arguments))} must be"):
+        egl_doctor.configure(**arguments)
