@@ -136,7 +136,7 @@ def _remark(outcome: Outcome) -> str | None:
     for renderer in outcome.renderers:
         landing = outcome.landing_repaired(renderer)
         if landing and (landing.misses(placement) or (landing.unidentified and placement.own)):
-            return f"{renderer.name} will draw on {landing.label}. {_cause(outcome)}"
+            return f"frames may not reach this process's GPU. {_cause(outcome)}"
     if placement.unmet_choice:
         return f"{variables.GPU} is ignored: {placement.unmet_choice}"
     if has_hang(outcome.snapshot):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Callable, Iterable, Sequence
 
-from egl_doctor.checks import backend, driver, frames, glvnd, placement
+from egl_doctor.checks import backend, driver, frames, glvnd, placement, renderers
 from egl_doctor.checks.finding import Finding, note, warning
 from egl_doctor.outcome import Outcome
 
@@ -21,15 +21,15 @@ _OBSTACLES: Sequence[Check] = (
     placement.check_mig,
     placement.check_identities,
     frames.check_repair,
-    placement.check_renderers_repaired,
+    renderers.check_repaired,
 )
 _OTHERS: Sequence[Check] = (
     glvnd.check_nvidia_descriptor,
     glvnd.check_descriptors,
     placement.check_mask,
     placement.check_choices,
-    placement.check_renderers_now,
-    placement.check_selector,
+    renderers.check_unchanged,
+    renderers.check_selector,
     frames.check_unchanged,
     frames.check_gpu_required,
     backend.check_unset,

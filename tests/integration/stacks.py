@@ -21,6 +21,7 @@ STACKS = {
         # Their own lists bring in a desktop's worth of packages, and an ancient PyOpenGL.
         "--no-deps robosuite==1.4.1 pyrender==0.1.45",
     ),
+    "mujoco-3": ("mujoco==3.2.3 dm_control==1.0.23 numpy<2 PyOpenGL<4",),
     "robosuite-1.5": (f"mujoco==3.2.3 tqdm h5py {_ROBOSUITE_NEEDS}", "--no-deps robosuite==1.5.1"),
     "launchers": ("torch==2.13.0", "accelerate ray mujoco>=4"),
 }

@@ -120,9 +120,9 @@ class Node:
         assert not check or process.returncode == 0, f"{stdout}\n{stderr}"
         return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
 
-    def check(self, *options, env=None):
+    def check(self, *options, env=None, program="egl-doctor"):
         """The report of `egl-doctor check`, with its exit status and its findings by code."""
-        result = self.run("egl-doctor", "check", "--json", *options, env=env)
+        result = self.run(program, "check", "--json", *options, env=env)
         assert result.stdout, result.stderr
         report = json.loads(result.stdout)
         codes = {finding["code"]: finding for finding in report["findings"]}
