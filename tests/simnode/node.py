@@ -19,7 +19,8 @@ Entry = namedtuple("Entry", "event pid gpu by")
 _HERE = Path(__file__).parent
 _NAMESPACES = ("--mount", "--pid", "--net")
 # Without these, root is bound by a device file's mode as a job is by its cgroup.
-_DROP_PRIVILEGES = ("setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override")
+_OVERRIDES = "-dac_override,-dac_read_search"
+_DROP_PRIVILEGES = ("setpriv", f"--bounding-set={_OVERRIDES}", f"--inh-caps={_OVERRIDES}")
 
 
 class Node:
@@ -67,6 +68,7 @@ class Node:
     def install_driver(self, directory, version=VERSION):
         self.path(directory).mkdir(parents=True, exist_ok=True)
         for library in (self._driver / version).iterdir():
+            (self.path(directory) / library.name).unlink(missing_ok=True)
             shutil.copy(library, self.path(directory), follow_symlinks=False)
 
     def deny(self, *gpus):
