@@ -26,9 +26,10 @@ def test_torchrun(boot, mask, gpus):
     assert ranks == {str(rank): {gpu} for rank, gpu in enumerate(gpus)}
 
 
-def test_accelerate_with_a_mask_of_its_own(boot):
-    options = ["launch", "--multi_gpu", "--num_processes=2", "--gpu_ids=3,1"]
-    assert launch(boot, "accelerate", *options, DRAW, "mujoco", env={}) == {"0": {3}, "1": {1}}
+def test_accelerate(boot):
+    options = ["launch", "--multi_gpu", "--num_processes=2"]
+    ranks = launch(boot, "accelerate", *options, DRAW, "mujoco", env={MASK: "3,1"})
+    assert ranks == {"0": {3}, "1": {1}}
 
 
 def test_ray_actors(boot):

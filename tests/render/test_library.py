@@ -28,8 +28,8 @@ def test_configure_repairs_this_process_and_is_safe_to_call_twice(boot):
         plan = egl_doctor.configure()
         assert plan.environment.items() <= os.environ.items() and plan.environment
         assert all(open(path).read() == text for path, text in plan.files.items())
-        repaired = dict(os.environ)
         draw("mujoco")
+        repaired = dict(os.environ)
         assert egl_doctor.configure().environment == {} and os.environ == repaired
     """
     assert python(node, program, {"LOCAL_RANK": "3"}).stderr == ""

@@ -174,8 +174,13 @@ def test_check_reports_in_the_promised_shape_and_leaves_nothing_behind(boot):
     report = node.check("--renderers", env={MASK: "2,0", "LOCAL_RANK": "1"})
     assert report["schema"] == 1
     assert report["gpus"][3] == {
-        **{"uuid": uuid(3), "name": "Simulated GPU Plus", "pci": pci(3)},
-        **{"cuda": 1, "nvml": 3, "egl": 1, "selected": True},
+        "uuid": uuid(3),
+        "name": "Simulated GPU Plus",
+        "pci": pci(3),
+        "cuda": 1,
+        "nvml": 3,
+        "egl": 1,
+        "selected": True,
     }
     assert [gpu["cuda"] for gpu in report["gpus"]] == [None, 0, None, 1]
     assert [*report["findings"][0]] == ["code", "severity", "summary", "evidence", "fix"]

@@ -13,7 +13,9 @@ cd root
 for directory in dev run tmp var/tmp; do mount -t tmpfs tmpfs "$directory"; done
 mkdir -m 1777 dev/shm
 for device in null zero full random urandom tty; do cp -a "/dev/$device" dev/; done
-mkdir dev/pts && mount -t devpts -o newinstance devpts dev/pts && ln -s pts/ptmx dev/ptmx
+mkdir dev/pts
+mount -t devpts -o newinstance,ptmxmode=666 devpts dev/pts
+ln -s pts/ptmx dev/ptmx
 ln -s /proc/self/fd dev/fd
 ln -s fd/0 dev/stdin && ln -s fd/1 dev/stdout && ln -s fd/2 dev/stderr
 mount -t proc proc proc
