@@ -12,8 +12,6 @@ from egl_doctor.quoting import sh_word
 from egl_doctor.repair.ownership import is_ours
 from egl_doctor.snapshot import Descriptor, Glvnd
 
-_CPU = "so frames are not drawn on NVIDIA's GPU"
-
 
 def check_loader(outcome: Outcome) -> Iterator[Finding]:
     snapshot = outcome.snapshot
@@ -35,7 +33,9 @@ def check_vendor_variables(outcome: Outcome) -> Iterator[Finding]:
         return
     name = glvnd.variable or ""
     if _nvidia_would_work(outcome):
-        summary = f"{name} is set and leads glvnd to no working NVIDIA driver, {_CPU}."
+        summary = _with_effect(
+            f"{name} is set and leads glvnd to no working NVIDIA driver", outcome
+        )
     elif not any(each.library.path for each in glvnd.descriptors):
         summary = f"{name} is set and leads glvnd to no driver at all, so nothing can be drawn."
     else:
@@ -56,13 +56,19 @@ def check_nvidia_descriptor(outcome: Outcome) -> Iterator[Finding]:
     evidence = [f"library: {library.real_path}", *_what_glvnd_read(glvnd)]
     loaded = [each.library for each in glvnd.descriptors if each.leads_to_nvidia]
     if _needs_only_the_path(outcome):
-        summary = f"NVIDIA's EGL library lies where the dynamic loader does not look, {_CPU}."
+        summary = _with_effect(
+            "NVIDIA's EGL library lies where the dynamic loader does not look", outcome
+        )
         yield error("nvidia-library-off-path", summary, *evidence, fix=advice.RUN)
     elif not loaded and not _users_own_list(outcome):
-        summary = f"NVIDIA's EGL library is installed, but no descriptor tells glvnd of it, {_CPU}."
+        summary = _with_effect(
+            "NVIDIA's EGL library is installed, but no descriptor tells glvnd of it", outcome
+        )
         yield error("nvidia-descriptor-missing", summary, *evidence, fix=advice.RUN)
     elif loaded and all(e.vendor == "nvidia" and e.path != library.real_path for e in loaded):
-        summary = f"glvnd loads an NVIDIA library that does not match the kernel module, {_CPU}."
+        summary = _with_effect(
+            "glvnd loads an NVIDIA library that does not match the kernel module", outcome
+        )
         yield error("nvidia-descriptor-stale", summary, *evidence, fix=advice.RUN)
 
 
@@ -87,6 +93,11 @@ def check_descriptors(outcome: Outcome) -> Iterator[Finding]:
         elif each.library.failure:
             summary = "A vendor file names a library that does not load here, so glvnd skips it."
             yield note("descriptor-library-unloadable", summary, _fate(each))
+
+
+def _with_effect(cause: str, outcome: Outcome) -> str:
+    effects = {"software": "frames are drawn on the CPU", "broken": "no frame can be drawn"}
+    return f"{cause}, so {effects.get(outcome.verdict, 'frames miss the NVIDIA GPU')}."
 
 
 def _nvidia_would_work(outcome: Outcome) -> bool:
