@@ -45,7 +45,7 @@ def configure(
     Warns:
         RuntimeWarning: The repair falls short, or can't take effect in this process.
     """
-    request = _request(gpu, local_rank, require_gpu, override, timeout)
+    request = _request(gpu, local_rank, require_gpu, override, timeout)._replace(in_process=True)
     launch = prepare(request, dict(os.environ))
     plan = launch.plan
     driver_obstacles = list(_why_the_driver_stays(plan))
@@ -111,13 +111,14 @@ def _is_count(value: object) -> bool:
 
 def _why_the_driver_stays(plan: Plan) -> Iterator[str]:
     repaired = variables.changed(os.environ, plan.environment)
-    started_with = process.initial_environment().get(variables.LIBRARY_PATH, "").split(":")
-    directory = repaired.get(variables.LIBRARY_PATH, "").rpartition(":")[2]
-    if is_ours(variables.LIBRARY_PATH, repaired) and directory not in started_with:
-        yield (
-            f"NVIDIA's libraries are in {directory}, and {variables.LIBRARY_PATH} is only read when"
-            " a process starts. Children will use the GPU; for this one, use `egl-doctor run`."
-        )
+    for name in (variables.LIBRARY_PATH, variables.PRELOAD):
+        started_with = process.initial_environment().get(name, "").split(":")
+        addition = repaired.get(name, "").rpartition(":")[2]
+        if is_ours(name, repaired) and addition not in started_with:
+            yield (
+                f"the repair needs {addition}, and {name} is only read when a process starts."
+                " Children are repaired; for this process, use `egl-doctor run`."
+            )
     if plan.environment.keys() & {*variables.VENDOR_LISTS} and process.has_loaded_vendors():
         yield _too_late("a renderer has already made glvnd load its drivers")
 

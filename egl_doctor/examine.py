@@ -33,7 +33,7 @@ def surveyed(request: Request, environment: Environment, keep: bool = False) -> 
         snapshot = observe.first_look(request, environment, directory)
         snapshot = observe.with_survey(snapshot, observe.survey(snapshot, environment))
         changed = variables.difference(environment, ownership.baseline(environment, request))
-        if changed.keys() & {*variables.LOADING}:
+        if snapshot.survey.shadows or changed.keys() & {*variables.LOADING}:
             glvnd = probe_glvnd(Children(environment, request.timeout))
             snapshot = snapshot._replace(glvnd_now=glvnd)
         yield snapshot
@@ -74,6 +74,15 @@ def with_renderer_runs(snapshot: Snapshot, environment: Environment) -> Snapshot
         if each.name in SCENES and _may_run(each, snapshot, children.environment)
     )
     return snapshot._replace(renderer_runs=tuple(runs))
+
+
+def with_soak(snapshot: Snapshot, environment: Environment, count: int) -> Snapshot:
+    """Has `count` children draw at once under the repair, on the device of its proof."""
+    trial = proved_trial(snapshot)
+    if trial is None or trial.frame is None:
+        return snapshot
+    children = _repaired(snapshot, environment)
+    return snapshot._replace(soak=frames.soak(children, trial.frame.number, count))
 
 
 def draw_picture(snapshot: Snapshot, environment: Environment) -> list[bytes] | Failure:

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
+import sys
 from typing import NamedTuple
 
 from egl_doctor import __version__, observe, variables
 from egl_doctor.outcome import Outcome
 from egl_doctor.placement.choice import Placement
 from egl_doctor.placement.landing import Landing
-from egl_doctor.probe import files, host, nvidia
+from egl_doctor.probe import devices, files, host, nvidia
 from egl_doctor.probe.children import Children
 from egl_doctor.probe.survey import foundations
 from egl_doctor.quoting import printable
 from egl_doctor.records import has_hang
-from egl_doctor.repair import ownership, private, prove, selector
+from egl_doctor.remarks import remark_on
+from egl_doctor.repair import ownership, private, prove
 from egl_doctor.repair.memo import Memo
-from egl_doctor.repair.plan import GPU_ROUTES, SELECTOR, Plan, Planner
-from egl_doctor.snapshot import Request, Snapshot, Survey, Trial
+from egl_doctor.repair.plan import D3D12, GPU_ROUTES, SELECTOR, Plan, Planner
+from egl_doctor.snapshot import Node, Request, Snapshot, Trial
 from egl_doctor.variables import Environment
-
-_MORE = "`egl-doctor check` says more."
 
 
 class Launch(NamedTuple):
@@ -36,19 +36,18 @@ def prepare(request: Request, environment: Environment) -> Launch:
     start = ownership.baseline(environment, request)
     worth_probing = observe.SUPPORTED and not variables.foreign_backend(start)
     directory = private.shared_directory(environment) if worth_probing else None
-    snapshot = observe.first_look(request, environment, directory)
+    snapshot = observe.glance(request, environment, directory)
     if directory:
         snapshot = _prove_once(snapshot, environment, directory)
     elif worth_probing:
-        snapshot = observe.with_survey(snapshot, observe.survey(snapshot, environment))
-        snapshot = _prove(snapshot, environment)
+        snapshot = _prove(_with_node(snapshot, _survey_node(snapshot, environment)), environment)
 
     outcome = Outcome(snapshot)
     try:
         prove.write_files(outcome.plan)  # a reused proof's files may have been cleaned away
     except OSError:
         outcome = Outcome(_prove(snapshot, environment))
-    remark = _remark(outcome)
+    remark = remark_on(outcome)
     return Launch(
         plan=outcome.plan,
         placement=outcome.placement,
@@ -59,6 +58,15 @@ def prepare(request: Request, environment: Environment) -> Launch:
     )
 
 
+def _survey_node(snapshot: Snapshot, environment: Environment) -> Node:
+    device_files = observe.with_device_files(snapshot, environment).device_files
+    return Node(device_files, observe.survey(snapshot, environment))
+
+
+def _with_node(snapshot: Snapshot, node: Node) -> Snapshot:
+    return observe.with_survey(snapshot._replace(device_files=node.device_files), node.survey)
+
+
 def _prove(snapshot: Snapshot, environment: Environment) -> Snapshot:
     children = Children(environment, snapshot.request.timeout)
     return snapshot._replace(trials=prove.try_repairs(snapshot, children))
@@ -67,37 +75,44 @@ def _prove(snapshot: Snapshot, environment: Environment) -> Snapshot:
 def _prove_once(snapshot: Snapshot, environment: Environment, directory: str) -> Snapshot:
     """Ranks on a node share one survey, and ranks with the same mask one proof."""
     start, patience = ownership.baseline(environment, snapshot.request), snapshot.request.timeout
-    node = (
+    key = (
         __version__,
         host.boot_id(),
         nvidia.kernel_version(),
-        snapshot.device_files,
+        devices.access_signature(),
+        sys.executable,
+        sorted({each.python for each in snapshot.renderers}),
         variables.only(variables.LOADING, start),
     )
-    surveys = Memo(directory, Survey, node)
+    surveys = Memo(directory, Node, key)
     with surveys.turn(patience):
-        survey = surveys.recall()
-        if survey is None:
+        node = surveys.recall()
+        if node is None:
             surveys.forget()
-            survey = observe.survey(snapshot, environment)
-            if not has_hang(survey):
-                surveys.keep(survey, foundations(survey, start))
+            node = _survey_node(snapshot, environment)
+            if not has_hang(node):
+                surveys.keep(node, foundations(node.survey, start))
         edition = surveys.edition()
-    snapshot = observe.with_survey(snapshot, survey)
+    snapshot = _with_node(snapshot, node)
     if not edition:
         return _prove(snapshot, environment)
 
     planner = Planner(snapshot)
     choices = variables.only(
-        (variables.MASK, variables.CUDA_ORDER, *variables.DEVICE_CHOICES), start
+        (
+            variables.MASK,
+            variables.CUDA_ORDER,
+            *variables.DEVICE_CHOICES,
+            *variables.VULKAN_CHOICES,
+        ),
+        start,
     )
     built = files.signature(snapshot.selector or "")
     proofs = Memo(directory, Trial, (edition, choices, planner.routes(), built))
     with proofs.turn(patience):
         if trial := proofs.recall():
             if trial.route == SELECTOR:
-                listing = selector.expected_list(planner.placement, snapshot.survey.driver.egl)
-                trial = trial._replace(egl=listing)
+                trial = trial._replace(egl=planner.selector.expected_list())
             return snapshot._replace(trials=(trial,))
         snapshot = _prove(snapshot, environment)
         if trial := _lasting_proof(Outcome(snapshot)):
@@ -113,41 +128,10 @@ def _lasting_proof(outcome: Outcome) -> Trial | None:
     if trial is None or has_hang(outcome.snapshot.trials):
         return None
     if trial.route in GPU_ROUTES:
-        return None if outcome.refused_devices and outcome.placement.own else trial
-    return None if outcome.has_nvidia_gpu else trial
+        refused = trial.unusable or (outcome.refused_devices and outcome.placement.own)
+        return None if refused or not outcome.placement.unmasked else trial
+    return None if outcome.has_nvidia_gpu and trial.route != D3D12 else trial
 
 
 def _any_on_cpu(outcome: Outcome) -> bool:
     return any(each and each.on_cpu for each in map(outcome.landing_repaired, outcome.renderers))
-
-
-def _remark(outcome: Outcome) -> str | None:
-    placement = outcome.placement
-    if not observe.SUPPORTED:
-        return "nothing was changed: only Linux is supported"
-    if name := variables.foreign_backend(placement.environment):
-        value = placement.environment[name]
-        effect = "draws on the CPU" if value.lower().strip() == "osmesa" else "is not EGL"
-        return f"{name}={value} {effect}, and that choice stands (--override replaces it)"
-    if outcome.repair is None:
-        return f"no repair could be proved, so nothing was changed. {_cause(outcome)}"
-    if outcome.repaired_verdict == "software":
-        return f"frames will be drawn on the CPU. {_cause(outcome)}"
-    for renderer in outcome.renderers:
-        landing = outcome.landing_repaired(renderer)
-        if landing and (landing.misses(placement) or (landing.unidentified and placement.own)):
-            return f"frames may not reach this process's GPU. {_cause(outcome)}"
-    if placement.unmet_choice:
-        return f"{variables.GPU} is ignored: {placement.unmet_choice}"
-    if has_hang(outcome.snapshot):
-        return f"the repair is proved, but part of the driver did not answer. {_MORE}"
-    return None
-
-
-def _cause(outcome: Outcome) -> str:
-    from egl_doctor.checks import obstacle  # a launch that goes well has no use for the checks
-
-    finding = obstacle(outcome)
-    if finding is None and not outcome.has_nvidia_gpu:
-        return "There is no NVIDIA GPU here."
-    return f"{finding.summary} {_MORE}" if finding else _MORE

@@ -10,7 +10,7 @@ from egl_doctor.placement import renderers
 from egl_doctor.probe import devices, host, packages
 from egl_doctor.probe.children import Children
 from egl_doctor.probe.survey import take_survey
-from egl_doctor.repair import ownership, private, selector
+from egl_doctor.repair import ownership, private, selector, vulkan
 from egl_doctor.repair.plan import descriptor_text, placement_in
 from egl_doctor.snapshot import Host, Request, Snapshot, Survey
 from egl_doctor.variables import Environment
@@ -29,16 +29,29 @@ def requires_gpu(request: Request, environment: Environment) -> bool:
 
 def first_look(request: Request, environment: Environment, directory: str | None) -> Snapshot:
     """All that can be seen without loading a driver."""
+    snapshot = glance(request, environment, directory)
+    return with_device_files(snapshot, environment) if SUPPORTED else snapshot
+
+
+def with_device_files(snapshot: Snapshot, environment: Environment) -> Snapshot:
+    children = Children(environment, snapshot.request.timeout)
+    return snapshot._replace(device_files=devices.probe_device_files(children))
+
+
+def glance(request: Request, environment: Environment, directory: str | None) -> Snapshot:
+    """All that can be seen without starting a child."""
     request = request._replace(require_gpu=requires_gpu(request, environment))
     observed = variables.only(variables.OBSERVED, environment)
     if not SUPPORTED:
         return Snapshot(observed, request, Host(platform=sys.platform))
+    names = (*renderers.NAMES, *vulkan.USERS)
+    installed = packages.find_installed(names, environment, request.command)
     return Snapshot(
         environment=observed,
         request=request,
         host=host.probe_host(environment),
-        device_files=devices.probe_device_files(Children(environment, request.timeout)),
-        renderers=packages.find_installed(renderers.NAMES, environment, request.command),
+        renderers=tuple(each for each in installed if each.name in renderers.NAMES),
+        vulkan_users=tuple(each for each in installed if each.name in vulkan.USERS),
         selector=selector.LIBRARY if os.path.exists(selector.LIBRARY) else None,
         directory=directory,
     )
@@ -54,7 +67,8 @@ def survey(snapshot: Snapshot, environment: Environment) -> Survey:
         return path
 
     start = ownership.baseline(environment, snapshot.request)
-    return take_survey(Children(start, snapshot.request.timeout), describe)
+    pythons = [each.python for each in snapshot.renderers]
+    return take_survey(Children(start, snapshot.request.timeout), describe, pythons)
 
 
 def with_survey(snapshot: Snapshot, found: Survey) -> Snapshot:

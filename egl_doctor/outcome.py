@@ -5,6 +5,7 @@ from __future__ import annotations
 from egl_doctor import variables
 from egl_doctor.placement.landing import Landing, foretell, landing_on
 from egl_doctor.placement.renderers import Renderer, behaviour_of, main_renderer
+from egl_doctor.records import has_hang
 from egl_doctor.repair.ownership import is_ours
 from egl_doctor.repair.plan import placement_in, proved_plan, proved_trial
 from egl_doctor.snapshot import Frame, Snapshot, Trial
@@ -70,7 +71,9 @@ class Outcome:
 
     def frame_through(self, renderer: Renderer) -> Frame | None:
         runs = self.snapshot.renderer_runs
-        return next((each.frame for each in runs if each.name == renderer.name), None)
+        return next(
+            (each.frame for each in runs if each.name == renderer.name and not has_hang(each)), None
+        )
 
     def _landing(
         self, renderer: Renderer, trial: Trial | None, environment: Environment

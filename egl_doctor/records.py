@@ -1,8 +1,8 @@
-"""Walks the records of `snapshot`: into JSON's types, back again, and in search of hangs."""
+"""Walks the records of `snapshot`: into JSON's types, back again, and through every part."""
 
 from __future__ import annotations
 
-from typing import Any, TypeVar, Union, cast, get_args, get_origin
+from typing import Any, Iterator, TypeVar, Union, cast, get_args, get_origin
 
 from egl_doctor.snapshot import Failure
 
@@ -22,11 +22,16 @@ def from_plain(kind: type[Record], plain: Any) -> Record:
     return cast(Record, _convert(kind, plain))
 
 
+def walk(value: Any) -> Iterator[Any]:
+    """A record and all that it holds, at any depth."""
+    yield value
+    if isinstance(value, (tuple, dict)):
+        for part in value.items() if isinstance(value, dict) else value:
+            yield from walk(part)
+
+
 def has_hang(value: object) -> bool:
-    """Whether anything in a record, at any depth, timed out."""
-    if isinstance(value, Failure):
-        return value.kind == "hang"
-    return isinstance(value, tuple) and any(map(has_hang, value))
+    return any(isinstance(each, Failure) and each.kind == "hang" for each in walk(value))
 
 
 def _convert(kind: Any, plain: Any) -> Any:

@@ -64,7 +64,9 @@ def build_report(outcome: Outcome) -> Report:
 def exit_code(report: Report) -> int:
     if report.verdict == "unknown":
         return 3
-    return int(report.verdict == "broken" or any(f.severity == "error" for f in report.findings))
+    if report.verdict == "broken" or any(each.severity == "error" for each in report.findings):
+        return 1
+    return 3 if any(each.code == "driver-hang" for each in report.findings) else 0
 
 
 def gpu_rows(outcome: Outcome) -> tuple[GpuRow, ...]:

@@ -77,6 +77,7 @@ class Glvnd(NamedTuple):
     default_directories: Optional[Tuple[str, ...]] = None  # None: this libEGL is not glvnd's
     variable: Optional[str] = None  # the variable that replaces those directories
     descriptors: Tuple[Descriptor, ...] = ()
+    opengl: Library = Library()  # libOpenGL or libGL, through which PyOpenGL draws
 
     @property
     def has_nvidia(self) -> bool:
@@ -100,6 +101,22 @@ class DriverLibrary(NamedTuple):
     real_path: str
     version: Optional[str]
     on_search_path: bool
+    empty: bool = False
+
+
+class Profile(NamedTuple):
+    """An application profile that limits the GPUs which NVIDIA's EGL lists."""
+
+    path: str
+    minors: int  # a bit for each that it lets through
+
+
+class Shadow(NamedTuple):
+    """A library that loads in place of the system's, and does harm there."""
+
+    path: str
+    system_path: str
+    fault: str
 
 
 class Gpu(NamedTuple):
@@ -111,6 +128,7 @@ class Gpu(NamedTuple):
     pci: Optional[str] = None
     minor: Optional[int] = None
     mig: bool = False
+    free_memory: Optional[int] = None  # MiB
     failure: Optional[Failure] = None
 
 
@@ -145,6 +163,8 @@ class Driver(NamedTuple):
     libraries: Tuple[DriverLibrary, ...] = ()
     chosen: Optional[DriverLibrary] = None
     loaded: Library = Library()  # the chosen one, with its directory on the search path
+    absent_parts: Tuple[str, ...] = ()  # files that it loads only once it is in use
+    profiles: Tuple[Profile, ...] = ()
     kernel: GpuList = GpuList()
     nvml: GpuList = GpuList()
     cuda: GpuList = GpuList()  # fastest first
@@ -152,10 +172,18 @@ class Driver(NamedTuple):
 
 
 class Survey(NamedTuple):
-    """The part of a snapshot that takes driver calls, and that launches on a node share."""
+    """The part of a snapshot that takes driver calls, and is the same for every rank."""
 
     glvnd: Glvnd = Glvnd()
     driver: Driver = Driver()
+    shadows: Tuple[Shadow, ...] = ()  # the rest was seen with the system's copies preloaded
+
+
+class Node(NamedTuple):
+    """What launches on a node keep for each other."""
+
+    device_files: Tuple[DeviceFile, ...]
+    survey: Survey
 
 
 class Frame(NamedTuple):
@@ -172,12 +200,22 @@ class Frame(NamedTuple):
         return any(name in (self.gl_renderer or "").lower() for name in _SOFTWARE_RASTERISERS)
 
 
+class Vulkan(NamedTuple):
+    """What Vulkan's loader offers beside a repair of EGL."""
+
+    nvidia_count: int = 0
+    variable: Optional[str] = None  # the one that it took to have a descriptor of ours read
+    failure: Optional[Failure] = None
+
+
 class Trial(NamedTuple):
     """What EGL offered under one environment, and what came of drawing there."""
 
     route: str  # a name from `repair.plan`, or "unchanged"
     egl: EglList = EglList()
     frame: Optional[Frame] = None  # None where there was nothing that we may draw on
+    unusable: Tuple[EglDevice, ...] = ()  # of NVIDIA's own list: in the mask, but won't initialise
+    vulkan: Optional[Vulkan] = None  # None without its loader, or without a frame on NVIDIA's GPU
 
     @property
     def failure(self) -> Optional[Failure]:
@@ -204,8 +242,10 @@ class Request(NamedTuple):
 
     gpu: Optional[str] = None
     local_rank: Optional[int] = None
+    driver_dir: Optional[str] = None
     override: bool = False
     require_gpu: bool = False
+    in_process: bool = False  # it speaks for the caller's own rank, not for those that it starts
     headless: bool = False  # choose EGL on a desktop too
     exported: bool = False  # the plan outlives this process, and may travel to other nodes
     timeout: float = DEFAULT_TIMEOUT
@@ -218,6 +258,7 @@ class Snapshot(NamedTuple):
     host: Host = Host()
     device_files: Tuple[DeviceFile, ...] = ()
     renderers: Tuple[Installed, ...] = ()
+    vulkan_users: Tuple[Installed, ...] = ()
     selector: Optional[str] = None  # the selector's library, where it was built
     directory: Optional[str] = None  # where a plan's files go
     survey: Survey = Survey()  # under the baseline: see `repair.ownership`
@@ -225,4 +266,9 @@ class Snapshot(NamedTuple):
     now: Optional[Trial] = None
     trials: Tuple[Trial, ...] = ()  # the repairs that were tried, in order
     renderer_runs: Tuple[RendererRun, ...] = ()
+    soak: Tuple[Frame, ...] = ()  # how each of many renderers at once fared, under the repair
     schema: int = SCHEMA
+
+    @property
+    def is_wsl2(self) -> bool:
+        return any(each.path == "/dev/dxg" for each in self.device_files)

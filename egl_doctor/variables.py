@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Mapping, Optional
+from typing import Mapping, Optional, Sequence
 
 Environment = Mapping[str, str]
 Changes = Mapping[str, Optional[str]]  # None unsets
@@ -12,21 +12,36 @@ PYOPENGL_PLATFORM = "PYOPENGL_PLATFORM"
 VENDOR_FILES = "__EGL_VENDOR_LIBRARY_FILENAMES"
 VENDOR_DIRECTORIES = "__EGL_VENDOR_LIBRARY_DIRS"
 LIBRARY_PATH = "LD_LIBRARY_PATH"
+PRELOAD = "LD_PRELOAD"
+GALLIUM_DRIVER = "GALLIUM_DRIVER"
+D3D12_ADAPTER = "MESA_D3D12_DEFAULT_ADAPTER_NAME"
+VULKAN_ADDED = "VK_ADD_DRIVER_FILES"
+VULKAN_FILES = "VK_ICD_FILENAMES"
+CAPABILITIES = "NVIDIA_DRIVER_CAPABILITIES"
 MASK = "CUDA_VISIBLE_DEVICES"
 CUDA_ORDER = "CUDA_DEVICE_ORDER"
 MUJOCO_DEVICE = "MUJOCO_EGL_DEVICE_ID"
 
 # For users to set.
+DRIVER_DIRECTORY = "EGL_DOCTOR_DRIVER_DIR"
 GPU = "EGL_DOCTOR_GPU"
 REQUIRE_GPU = "EGL_DOCTOR_REQUIRE_GPU"
 SELECTOR = "EGL_DOCTOR_SELECTOR"
 # Set by a plan.
 APPLIED = "EGL_DOCTOR_APPLIED"
 DRIVER = "EGL_DOCTOR_DRIVER"
-STATED_RANK = "EGL_DOCTOR_RANK"
+STATED_GPU = "EGL_DOCTOR_STATED_GPU"
+STATED_RANK = "EGL_DOCTOR_STATED_RANK"
 TABLE = "EGL_DOCTOR_TABLE"
 
 VENDOR_LISTS = (VENDOR_FILES, VENDOR_DIRECTORIES)  # in glvnd's order of precedence
+VULKAN_CHOICES = (
+    "VK_DRIVER_FILES",
+    VULKAN_FILES,
+    VULKAN_ADDED,
+    "VK_LOADER_DRIVERS_SELECT",
+    "VK_LOADER_DRIVERS_DISABLE",
+)
 DEVICE_CHOICES = (
     MUJOCO_DEVICE,
     "EGL_DEVICE_ID",
@@ -48,9 +63,11 @@ SLURM_NODES = "SLURM_STEP_NUM_NODES"
 LOADING = (
     *VENDOR_LISTS,
     LIBRARY_PATH,
-    "LD_PRELOAD",
+    PRELOAD,
+    DRIVER_DIRECTORY,
     "EGL_PLATFORM",
-    "GALLIUM_DRIVER",
+    GALLIUM_DRIVER,
+    D3D12_ADAPTER,
     "LIBGL_ALWAYS_SOFTWARE",
     "LIBGL_DRIVERS_PATH",
     "MESA_LOADER_DRIVER_OVERRIDE",
@@ -58,11 +75,12 @@ LOADING = (
 OBSERVED = (
     *LOADING,
     *DEVICE_CHOICES,
+    *VULKAN_CHOICES,
     *LAUNCHER_RANKS,
     *(SLURM_RANK, SLURM_TASKS, SLURM_NODES),
     *(BACKEND, PYOPENGL_PLATFORM, MASK, CUDA_ORDER),
-    *(GPU, REQUIRE_GPU, SELECTOR, APPLIED, DRIVER, STATED_RANK, TABLE),
-    *("DISPLAY", "WAYLAND_DISPLAY", "NVIDIA_DRIVER_CAPABILITIES", "NVIDIA_VISIBLE_DEVICES"),
+    *(GPU, REQUIRE_GPU, SELECTOR, APPLIED, DRIVER, STATED_GPU, STATED_RANK, TABLE),
+    *("DISPLAY", "WAYLAND_DISPLAY", CAPABILITIES, "NVIDIA_VISIBLE_DEVICES"),
 )
 
 
@@ -81,13 +99,26 @@ def difference(before: Environment, after: Environment) -> dict[str, str | None]
 
 def with_library_directory(environment: Environment, directory: str) -> dict[str, str]:
     """Adds it last: a driver's directory may hold a glvnd that would shadow the image's."""
-    search_path = environment.get(LIBRARY_PATH)
-    return {**environment, LIBRARY_PATH: f"{search_path}:{directory}" if search_path else directory}
+    return _extended(environment, LIBRARY_PATH, directory)
+
+
+def with_preloads(environment: Environment, libraries: Sequence[str]) -> dict[str, str]:
+    """Joins them with spaces, so that all that we add follows the last colon here too."""
+    return _extended(environment, PRELOAD, " ".join(libraries)) if libraries else dict(environment)
+
+
+def _extended(environment: Environment, name: str, addition: str) -> dict[str, str]:
+    before = environment.get(name)
+    return {**environment, name: f"{before}:{addition}" if before else addition}
 
 
 def backend(environment: Environment) -> str:
     """MUJOCO_GL as MuJoCo reads it; empty where it is unset."""
     return environment.get(BACKEND, "").lower().strip()
+
+
+def is_selector_off(environment: Environment) -> bool:
+    return environment.get(SELECTOR, "").lower().strip() in ("off", "0", "false", "no")
 
 
 def foreign_backend(environment: Environment) -> str | None:

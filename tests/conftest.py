@@ -36,6 +36,7 @@ def _own_environment(tmp_path_factory):
 def fake_driver(tmp_path_factory):
     need_program("cc", "gcc")
     need(Path("/usr/include/glvnd/libeglabi.h").exists(), "apt-get install libglvnd-dev")
+    need(Path("/usr/include/vulkan/vk_icd.h").exists(), "apt-get install libvulkan-dev")
     need(Path(SYSTEM_LIBRARIES, "libEGL_mesa.so.0").exists(), "apt-get install libegl-mesa0")
     return build_driver(tmp_path_factory.mktemp("driver"))
 

@@ -59,6 +59,13 @@ def assert_placed(name, boot, python, renderer, selector=True, reachable=True, *
         assert not any(selector or renderer in remark for remark in remarks), remarks
     else:
         assert node.gpus_drawn_on() != {gpu}
+        if result.returncode:  # then it must fail without us too
+            bare = {**environment, "MUJOCO_GL": "egl"}
+            assert (
+                boot("healthy", **topology, **options)
+                .run(python, DRAW, renderer, env=bare)
+                .returncode
+            )
         assert len(remarks) == 1
         assert "may not reach this process's GPU" in remarks[0]
     assert node.gpus_drawn_on(by="doctor") == {gpu}

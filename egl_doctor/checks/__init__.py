@@ -4,8 +4,19 @@ from __future__ import annotations
 
 from typing import Callable, Iterable, Sequence
 
-from egl_doctor.checks import backend, driver, frames, glvnd, placement, renderers
+from egl_doctor.checks import (
+    backend,
+    frames,
+    glvnd,
+    hardware,
+    libraries,
+    placement,
+    renderers,
+    stability,
+    vulkan,
+)
 from egl_doctor.checks.finding import Finding, note, warning
+from egl_doctor.checks.symptoms import without_symptoms
 from egl_doctor.outcome import Outcome
 
 Check = Callable[[Outcome], Iterable[Finding]]
@@ -13,12 +24,18 @@ Check = Callable[[Outcome], Iterable[Finding]]
 # Causes come before their effects. These are the ones that can stand in a repair's way.
 _OBSTACLES: Sequence[Check] = (
     backend.check_choice,
+    libraries.check_shadows,
     glvnd.check_loader,
-    driver.check_device_files,
-    driver.check_libraries,
-    driver.check_stability,
+    hardware.check_device_files,
+    hardware.check_render_nodes,
+    hardware.check_wsl2,
+    libraries.check_presence,
+    libraries.check_loading,
+    stability.check_answers,
     glvnd.check_vendor_variables,
-    placement.check_mig,
+    hardware.check_mig,
+    hardware.check_profiles,
+    hardware.check_memory,
     placement.check_identities,
     frames.check_repair,
     renderers.check_repaired,
@@ -32,8 +49,10 @@ _OTHERS: Sequence[Check] = (
     renderers.check_selector,
     frames.check_unchanged,
     frames.check_gpu_required,
+    stability.check_soak,
+    vulkan.check_driver,
     backend.check_unset,
-    driver.check_management_libraries,
+    libraries.check_management,
 )
 
 
@@ -66,4 +85,4 @@ def _run(checks: Sequence[Check], outcome: Outcome) -> list[Finding]:
                     fix="Report this to egl-doctor's maintainers, with `egl-doctor check --json`.",
                 )
             )
-    return findings
+    return without_symptoms(findings)

@@ -2,49 +2,113 @@
 
 from __future__ import annotations
 
-from egl_doctor.snapshot import Host
+import re
+
+from egl_doctor.snapshot import DeviceFile, Host
 
 RUN = "egl-doctor run -- <your command>"
 OVERRIDE = "egl-doctor run --override -- <your command>"
 
 _CAPABILITIES = "NVIDIA_DRIVER_CAPABILITIES=graphics,compute,utility"
-_INSTALL_EGL = {
-    "debian": "apt-get install -y libegl1 libopengl0 libegl-mesa0 libgl1-mesa-dri",
-    "fedora": "dnf install -y libglvnd-egl libglvnd-opengl mesa-libEGL mesa-dri-drivers",
-    "arch": "pacman -S libglvnd mesa",
+_ENGINES = ("docker", "podman")
+_CONTAINERS = (*_ENGINES, "enroot", "kubernetes", "apptainer")
+_INSTALL = {
+    "ubuntu": "apt-get install -y",
+    "debian": "apt-get install -y",
+    "fedora": "dnf install -y",
+    "arch": "pacman -S",
 }
-_INSTALL_DRIVER = {
-    "ubuntu": "apt-get install -y libnvidia-gl-{branch}  # or libnvidia-gl-{branch}-server",
-    "debian": "apt-get install -y nvidia-egl-icd",
-    "fedora": "dnf install -y nvidia-driver-libs",
-    "arch": "pacman -S nvidia-utils",
+_PACKAGES = {
+    "egl": {
+        "debian": "libegl1 libopengl0 libegl-mesa0 libgl1-mesa-dri",
+        "fedora": "libglvnd-egl libglvnd-opengl mesa-libEGL mesa-dri-drivers",
+        "arch": "libglvnd mesa",
+        "other": "libglvnd and Mesa's EGL library",
+    },
+    "osmesa": {"debian": "libosmesa6", "fedora": "mesa-libOSMesa", "other": "libOSMesa"},
+    "vulkan": {
+        "debian": "libvulkan1",
+        "fedora": "vulkan-loader",
+        "arch": "vulkan-icd-loader",
+        "other": "Vulkan's loader",
+    },
+    "nvidia": {
+        "ubuntu": "libnvidia-gl-{branch}",
+        "debian": "nvidia-egl-icd",
+        "fedora": "nvidia-driver-libs",
+        "arch": "nvidia-utils",
+        "other": "the OpenGL libraries of NVIDIA's driver",
+    },
 }
 
 
-def install_egl(host: Host) -> str:
-    return _for(host, _INSTALL_EGL) or "Install libglvnd and Mesa's EGL library."
+def install(subject: str, host: Host) -> str:
+    packages = _PACKAGES[subject]
+    family = next((name for name in host.distribution.split() if name in packages), "other")
+    if family == "other":
+        return f"Install {packages[family]}."
+    return f"{_INSTALL[family]} {packages[family]}"
 
 
-def get_driver_libraries(host: Host, version: str | None) -> str:
-    if host.runtime in ("docker", "podman"):
+def ask_for_graphics(host: Host) -> str:
+    if host.runtime in _ENGINES:
         return f"{host.runtime} run -e {_CAPABILITIES} ..."
-    if host.runtime in ("enroot", "kubernetes"):
-        return f"Start the container with {_CAPABILITIES}"
+    if host.runtime == "enroot":
+        return f"export {_CAPABILITIES}  # before the container starts"
+    return f"Add {_CAPABILITIES} to the container's `env`."
+
+
+def install_driver(host: Host, version: str | None) -> str:
+    """Driver packages belong on the host, whose distribution a container can't see."""
+    line = install("nvidia", Host() if host.runtime in _CONTAINERS or not version else host)
+    line = line.format(branch=(version or "").partition(".")[0])
+    if host.runtime in _CONTAINERS:
+        line = f"{line[:-1]} on the host."
+    return f"{line}  # without root: {_unpack(version)}"
+
+
+def match_driver_versions(host: Host, version: str | None) -> str:
+    if host.runtime in _CONTAINERS:
+        return f"Remove NVIDIA's driver packages from the image, and start it with {_CAPABILITIES}"
+    return f"reboot  # if the driver was just upgraded; without root: {_unpack(version)}"
+
+
+def complete_driver(host: Host, version: str | None) -> str:
     if host.runtime == "apptainer":
-        return "apptainer run --nv ...  # on a host whose driver has its OpenGL libraries"
-    line = _for(host, _INSTALL_DRIVER) if version else None
-    if line and version:
-        return line.format(branch=version.partition(".")[0])
-    return f"Install the OpenGL libraries of NVIDIA's driver {version or ''}".rstrip() + "."
+        return "Add the missing library to Apptainer's nvliblist.conf, or upgrade Apptainer."
+    if host.runtime in _CONTAINERS:
+        return f"Upgrade the host's NVIDIA Container Toolkit, and start with {_CAPABILITIES}"
+    return install_driver(host, version)
 
 
 def get_gpus(host: Host) -> str:
     if host.scheduler == "slurm":
         return "srun --gpus=1 ..."
-    if host.runtime == "docker":
-        return "docker run --gpus all ..."
-    return "Ask the container runtime or the scheduler for a GPU."
+    lines = {
+        "docker": "docker run --gpus all ...",
+        "podman": "podman run --device nvidia.com/gpu=all ...",
+        "apptainer": "apptainer run --nv ...",
+        "enroot": "export NVIDIA_VISIBLE_DEVICES=all  # before the container starts",
+        "kubernetes": "Add `nvidia.com/gpu: 1` to the container's resource limits.",
+    }
+    return lines.get(host.runtime or "", "Ask the container runtime or the scheduler for a GPU.")
 
 
-def _for(host: Host, lines: dict[str, str]) -> str | None:
-    return next((lines[name] for name in host.distribution.split() if name in lines), None)
+def make_device_files(host: Host) -> str:
+    if host.runtime or host.scheduler:
+        return get_gpus(host)
+    return "sudo nvidia-smi  # it makes the device files"
+
+
+def get_access(host: Host, file: DeviceFile) -> str:
+    for_its_group = re.fullmatch(r".{4}rw.[^r].. \d+:(\d+)", file.permissions)
+    if not for_its_group:  # then it is a cgroup that refuses
+        return get_gpus(host)
+    if host.runtime in _ENGINES:
+        return f"{host.runtime} run --group-add {for_its_group[1]} ..."
+    return f'sudo usermod -aG {for_its_group[1]} "$USER"  # and log in again'
+
+
+def _unpack(version: str | None) -> str:
+    name = f"NVIDIA-Linux-*-{version or '<version>'}"
+    return f"sh {name}.run --extract-only --target nv && egl-doctor check --driver-dir nv"

@@ -18,7 +18,15 @@ def check_choice(outcome: Outcome) -> Iterator[Finding]:
     both = variables.only((variables.BACKEND, variables.PYOPENGL_PLATFORM), environment)
     evidence = [f"{each}={value}" for each, value in both.items()]
     fix = f"unset {' '.join(both)}  # or: {advice.OVERRIDE}"
-    if now and now.failure:
+    if len({value.lower().strip() for value in both.values()} & {"egl", "osmesa"}) == 2:
+        summary = f"{' and '.join(both)} disagree, so MuJoCo refuses to import."
+        yield error("backend-conflict", summary, *evidence, fix=fix)
+    elif now and now.failure and "libOSMesa" in now.failure.detail:
+        summary = f"{name} chooses OSMesa, which can't be loaded."
+        if not outcome.has_nvidia_gpu:
+            fix = advice.install("osmesa", outcome.snapshot.host)
+        yield error("osmesa-missing", summary, now.failure.detail, fix=fix)
+    elif now and now.failure:
         summary = f"{name} chooses a backend that can't draw here: {now.failure.detail}."
         yield error("backend-unusable", summary, *evidence, fix=fix)
     elif now is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Iterator
 
 from egl_doctor import variables
@@ -15,7 +16,7 @@ from egl_doctor.snapshot import Descriptor, Glvnd
 
 def check_loader(outcome: Outcome) -> Iterator[Finding]:
     snapshot = outcome.snapshot
-    glvnd, fix = snapshot.glvnd_now, advice.install_egl(snapshot.host)
+    glvnd, fix = snapshot.glvnd_now, advice.install("egl", snapshot.host)
     if variables.backend(snapshot.environment) == "osmesa" and not outcome.has_nvidia_gpu:
         return
     if glvnd.loader.failure and glvnd.loader.failure.kind == "error":
@@ -25,6 +26,9 @@ def check_loader(outcome: Outcome) -> Iterator[Finding]:
         summary = "The libEGL.so.1 that loads is not glvnd's, so it can't be told of a driver."
         report = note if outcome.verdict == "gpu" else error
         yield report("egl-loader-not-glvnd", summary, glvnd.loader.path, fix=fix)
+    elif glvnd.opengl.failure and snapshot.renderers:
+        summary = "Neither libOpenGL.so.0 nor libGL.so.1 can be loaded, and PyOpenGL needs one."
+        yield error("opengl-library-missing", summary, glvnd.opengl.failure.detail, fix=fix)
 
 
 def check_vendor_variables(outcome: Outcome) -> Iterator[Finding]:
@@ -32,18 +36,17 @@ def check_vendor_variables(outcome: Outcome) -> Iterator[Finding]:
     if not _users_own_list(outcome) or glvnd.has_nvidia or _needs_only_the_path(outcome):
         return
     name = glvnd.variable or ""
-    if _nvidia_would_work(outcome):
-        summary = _with_effect(
-            f"{name} is set and leads glvnd to no working NVIDIA driver", outcome
-        )
-    elif not any(each.library.path for each in glvnd.descriptors):
-        summary = f"{name} is set and leads glvnd to no driver at all, so nothing can be drawn."
-    else:
+    if not _nvidia_would_work(outcome) and any(each.library.path for each in glvnd.descriptors):
         return
+    cause = "leads glvnd to no working driver for the GPU"
+    if not environment.get(name, "").strip(":"):
+        cause = "is set but empty, which glvnd takes for a list of no drivers"
+    elif all("No such file" in (each.problem or "") for each in glvnd.descriptors):
+        cause = "names no vendor file that exists"
     yield error(
         "vendor-variable-hides-driver",
-        summary,
-        f"{name}={environment[name]}",
+        _with_effect(f"{name} {cause}", outcome),
+        f"{name}={environment.get(name)}",
         *map(_fate, glvnd.descriptors),
         fix=f"unset {name}  # or: {advice.OVERRIDE}",
     )
@@ -60,10 +63,13 @@ def check_nvidia_descriptor(outcome: Outcome) -> Iterator[Finding]:
             "NVIDIA's EGL library lies where the dynamic loader does not look", outcome
         )
         yield error("nvidia-library-off-path", summary, *evidence, fix=advice.RUN)
-    elif not loaded and not _users_own_list(outcome):
-        summary = _with_effect(
-            "NVIDIA's EGL library is installed, but no descriptor tells glvnd of it", outcome
-        )
+    elif not loaded and not _users_own_list(outcome) and not _is_only_shadowed(outcome):
+        cause = "no descriptor tells glvnd of it"
+        # The name is no judge of a descriptor, but it does show which was meant.
+        for each in glvnd.descriptors:
+            if each.problem and "nvidia" in os.path.basename(each.path).lower():
+                cause = f"glvnd skips its descriptor because {each.problem}"
+        summary = _with_effect(f"NVIDIA's EGL library is installed, but {cause}", outcome)
         yield error("nvidia-descriptor-missing", summary, *evidence, fix=advice.RUN)
     elif loaded and all(e.vendor == "nvidia" and e.path != library.real_path for e in loaded):
         summary = _with_effect(
@@ -102,6 +108,11 @@ def _with_effect(cause: str, outcome: Outcome) -> str:
 
 def _nvidia_would_work(outcome: Outcome) -> bool:
     return any(each.failure is None for each in outcome.snapshot.survey.driver.egl.devices)
+
+
+def _is_only_shadowed(outcome: Outcome) -> bool:
+    survey = outcome.snapshot.survey
+    return bool(survey.shadows) and survey.glvnd.has_nvidia
 
 
 def _users_own_list(outcome: Outcome) -> bool:

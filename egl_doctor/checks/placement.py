@@ -7,9 +7,8 @@ from typing import Iterator
 from egl_doctor import variables
 from egl_doctor.checks.finding import Finding, error, warning
 from egl_doctor.outcome import Outcome
-from egl_doctor.placement.mask import names_mig_instance
+from egl_doctor.placement.mask import meant_by, names_mig_instance
 from egl_doctor.placement.rank import whole_number
-from egl_doctor.repair.plan import GPU_ROUTES
 
 
 def check_mask(outcome: Outcome) -> Iterator[Finding]:
@@ -18,6 +17,8 @@ def check_mask(outcome: Outcome) -> Iterator[Finding]:
         return
     evidence = f"{variables.MASK}={placement.mask_text}"
     fix = f"export {variables.MASK}=<numbers from 0 to {len(placement.unmasked) - 1}, or UUIDs>"
+    if meant := meant_by(placement.mask_text, [gpu.uuid for gpu in placement.unmasked]):
+        fix = f"export {variables.MASK}={','.join(map(str, meant))}"
     if placement.mask.problem:
         summary = f"CUDA can't use all of {variables.MASK}: {placement.mask.problem}."
         yield warning("mask-invalid", summary, evidence, fix=fix)
@@ -26,15 +27,6 @@ def check_mask(outcome: Outcome) -> Iterator[Finding]:
             f"{variables.MASK} hides every GPU from CUDA but none from EGL: any may be drawn on."
         )
         yield warning("mask-empty", summary, evidence, fix=fix)
-
-
-def check_mig(outcome: Outcome) -> Iterator[Finding]:
-    placement = outcome.placement
-    in_mig = names_mig_instance(placement.mask_text) or (placement.own and placement.own.mig)
-    drew = outcome.repair and outcome.repair.route in GPU_ROUTES and not outcome.refused_devices
-    if in_mig and outcome.has_nvidia_gpu and not drew:
-        summary = "This process's GPU is split by MIG, and MIG instances offer no OpenGL."
-        yield error("gpu-in-mig-mode", summary, fix="Ask for a whole GPU, not a MIG instance.")
 
 
 def check_choices(outcome: Outcome) -> Iterator[Finding]:
@@ -62,5 +54,5 @@ def check_identities(outcome: Outcome) -> Iterator[Finding]:
         yield (error if blocked else warning)("gpu-identity-unknown", summary, evidence, fix=fix)
     elif devices and placement.own in unmatched:
         summary = "NVIDIA's EGL library does not offer this process's GPU."
-        fix = "grep -r EGLVisibleDGPUDevices /etc/nvidia ~/.nv  # does a profile hide it?"
+        fix = "nvidia-smi -q  # is that GPU healthy, and out of MIG mode?"
         yield error("gpu-not-in-egl", summary, *(gpu.label for gpu in unmatched), fix=fix)

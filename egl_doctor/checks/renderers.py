@@ -58,6 +58,8 @@ def _judge_unchanged(renderer: Renderer, outcome: Outcome) -> Finding | None:
         return None
     repaired = outcome.landing_repaired(renderer)
     mended = repaired is not None and not repaired.misses(outcome.placement)
+    if repaired and repaired.label == landing.label and _judge_repaired(renderer, outcome):
+        return None  # that finding says it all
     fix = advice.RUN if mended else _way_to_place(outcome)
     evidence = [*_expectation(outcome), *_users_choice(renderer, outcome)]
     if landing.error:
@@ -76,10 +78,21 @@ def _judge_repaired(renderer: Renderer, outcome: Outcome) -> Finding | None:
     on_nvidia = outcome.repair is not None and outcome.repair.route in GPU_ROUTES
     if not on_nvidia or landing is None or not landing.misses(outcome.placement):
         return None
-    causes = [*_users_choice(renderer, outcome), *_without_selector(outcome), landing.error]
+    if chosen := _users_choice(renderer, outcome):
+        effect = f"fail, since {landing.error}" if landing.error else f"draw on {landing.label}"
+        return error(
+            "renderer-would-fail" if landing.error else "renderer-wrong-gpu",
+            f"{chosen[0]}. It makes {_NAMES} {effect}.",
+            *_expectation(outcome),
+            fix=_way_to_place(outcome),
+        )
+    causes = [*_without_selector(outcome), landing.error]
     cause = f": {causes[0]}" if causes[0] else ""
     summary = f"The repair can't put {_NAMES} on this process's GPU{cause}."
-    return error("renderer-not-placed", summary, *_expectation(outcome), fix=_way_to_place(outcome))
+    evidence = filter(
+        None, (landing.error if landing.error != causes[0] else None, *_expectation(outcome))
+    )
+    return error("renderer-not-placed", summary, *evidence, fix=_way_to_place(outcome))
 
 
 def _expectation(outcome: Outcome) -> list[str]:
@@ -107,7 +120,7 @@ def _way_to_place(outcome: Outcome) -> str:
     environment = outcome.placement.environment
     if chosen := variables.only((*variables.DEVICE_CHOICES, *variables.VENDOR_LISTS), environment):
         return f"unset {' '.join(chosen)}  # or: {advice.OVERRIDE}"
-    if environment.get(variables.SELECTOR) == "off":
+    if variables.is_selector_off(environment):
         return f"unset {variables.SELECTOR}"
     if outcome.snapshot.selector is None:
         return "Install a C compiler, then reinstall egl-doctor."

@@ -15,6 +15,9 @@ _COMMANDS = {
     "run": "launching",
     "env": "launching",
     "devices": "diagnosis",
+    "ps": "processes",
+    "explain": "explaining",
+    "snapshot": "diagnosis",
 }
 
 

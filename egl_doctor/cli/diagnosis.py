@@ -1,12 +1,13 @@
-"""The commands that look at the machine afresh: check, doctor and devices."""
+"""The commands that look at the machine afresh: check, doctor, devices and snapshot."""
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import sys
 from dataclasses import asdict
-from typing import Any
+from typing import IO, Any, Iterator
 
 import click
 
@@ -16,21 +17,38 @@ from egl_doctor.cli.screen import Screen
 from egl_doctor.outcome import Outcome
 from egl_doctor.quoting import printable
 from egl_doctor.records import has_hang
+from egl_doctor.replay import file as replay
+from egl_doctor.replay.redaction import redacted
 from egl_doctor.report import SCHEMA, build_report, exit_code, gpu_rows
-from egl_doctor.snapshot import Failure, Request
+from egl_doctor.snapshot import Failure, Request, Snapshot
 
 
 @click.command(short_help="Diagnose, try the repair, and report.")
 @options.repair
 @options.as_json
-@click.option("--renderers", is_flag=True, help="Draw through each installed renderer's own code.")
+@options.renderers
+@options.soak
+@click.option(
+    "--from",
+    "source",
+    type=click.File("rb"),
+    metavar="FILE",
+    help="Judge a file from `egl-doctor snapshot` instead of this machine.",
+)
 @click.option(
     "--picture",
     type=click.Path(dir_okay=False, readable=False, writable=True),
     metavar="FILE",
     help="Save a MuJoCo scene, drawn under the repair, as a PNG.",
 )
-def check(as_json: bool, renderers: bool, picture: str | None, **request: Any) -> None:
+def check(
+    as_json: bool,
+    source: IO[bytes] | None,
+    renderers: bool,
+    soak: int | None,
+    picture: str | None,
+    **request: Any,
+) -> None:
     """Diagnose this machine, try the repair, and report. Nothing is changed.
 
     \b
@@ -41,14 +59,16 @@ def check(as_json: bool, renderers: bool, picture: str | None, **request: Any) -
     """
     if picture is not None and not os.path.isdir(os.path.dirname(picture) or "."):
         raise click.BadParameter("its directory does not exist", param_hint="'--picture'")
-    environment = dict(os.environ)
-    with options.gpu_checked(), examine.surveyed(Request(**request), environment) as snapshot:
-        snapshot = examine.with_frames(snapshot, environment)
-        if renderers:
-            snapshot = examine.with_renderer_runs(snapshot, environment)
-        rows = None if picture is None else examine.draw_picture(snapshot, environment)
+    asked, rows = Request(**request), None
+    if source is None:
+        with _examined(asked, renderers, soak) as seen:
+            rows = None if picture is None else examine.draw_picture(seen, dict(os.environ))
+    elif asked != Request() or renderers or soak or picture is not None:
+        raise click.UsageError("--from replays what was seen, and goes with no option but --json")
+    else:
+        seen = _replayed(source)
 
-    outcome = Outcome(snapshot)
+    outcome = Outcome(seen)
     report = build_report(outcome)
     output.show(json.dumps(report.to_dict()) if as_json else Screen(outcome).diagnosis(report))
     saved = picture is None or rows is None or _save(picture, rows)
@@ -65,8 +85,8 @@ def doctor(**request: Any) -> None:
       egl-doctor doctor
     """
     environment, asked = dict(os.environ), Request(**request, exported=True)
-    with options.gpu_checked(), examine.surveyed(asked, environment, keep=True) as snapshot:
-        outcome = Outcome(examine.with_frames(snapshot, environment))
+    with options.gpu_checked(), examine.surveyed(asked, environment, keep=True) as seen:
+        outcome = Outcome(examine.with_frames(seen, environment))
     report = build_report(outcome)
     output.show(Screen(outcome).diagnosis(report))
     if outcome.plan.files:
@@ -88,8 +108,8 @@ def devices(as_json: bool, timeout: float) -> None:
       CUDA_VISIBLE_DEVICES=4,5 LOCAL_RANK=1 egl-doctor devices
     """
     environment = dict(os.environ)
-    with examine.surveyed(Request(timeout=timeout), environment) as snapshot:
-        outcome = Outcome(examine.with_device_list(snapshot, environment))
+    with examine.surveyed(Request(timeout=timeout), environment) as seen:
+        outcome = Outcome(examine.with_device_list(seen, environment))
     rows = gpu_rows(outcome)
     if as_json:
         output.show(json.dumps({"schema": SCHEMA, "gpus": [asdict(row) for row in rows]}))
@@ -100,6 +120,47 @@ def devices(as_json: bool, timeout: float) -> None:
         sys.exit(3)
     if not rows:
         output.remark("no GPU was found.")
+
+
+@click.command(short_help="Write what is seen here as one file for a bug report.")
+@options.repair
+@options.renderers
+@options.soak
+@click.argument("target", metavar="[FILE]", type=click.Path(dir_okay=False), default="-")
+def snapshot(target: str, renderers: bool, soak: int | None, **request: Any) -> None:
+    """Write all that `check` sees as JSON, to FILE or else to standard output.
+
+    It holds only the variables that bear on rendering, and no user name, home path or token.
+
+    \b
+    Examples:
+      egl-doctor snapshot node.json
+      egl-doctor check --from node.json   # on any machine
+    """
+    with _examined(Request(**request), renderers, soak) as seen:
+        text = replay.dumps(redacted(seen, os.environ) if observe.SUPPORTED else seen)
+    try:
+        with click.open_file(target, "w") as file:
+            print(text, file=file, flush=True)
+    except OSError as error:
+        raise click.UsageError(printable(f"can't write {target}: {error.strerror}")) from None
+
+
+@contextlib.contextmanager
+def _examined(request: Request, renderers: bool, soak: int | None) -> Iterator[Snapshot]:
+    environment = dict(os.environ)
+    with options.gpu_checked(), examine.surveyed(request, environment) as seen:
+        seen = examine.with_frames(seen, environment)
+        if renderers:
+            seen = examine.with_renderer_runs(seen, environment)
+        yield examine.with_soak(seen, environment, soak) if soak else seen
+
+
+def _replayed(source: IO[bytes]) -> Snapshot:
+    try:
+        return replay.load(source)
+    except (replay.Refused, OSError) as error:
+        raise click.BadParameter(printable(str(error)), param_hint="'--from'") from None
 
 
 def _save(path: str, rows: list[bytes] | Failure) -> bool:

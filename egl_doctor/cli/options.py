@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import os
 from typing import Any, Callable, Iterator, TypeVar
 
 import click
@@ -27,6 +28,13 @@ def _not_empty(_context: click.Context, _option: click.Parameter, value: str | N
     return value
 
 
+def _searchable(_context: click.Context, _option: click.Parameter, value: str | None) -> str | None:
+    path = value and os.path.abspath(value)
+    if path and {":", ";"} & {*path}:
+        raise click.BadParameter("LD_LIBRARY_PATH can't hold a path with a colon or a semicolon")
+    return path
+
+
 timeout = click.option(
     "--timeout",
     type=float,
@@ -35,6 +43,15 @@ timeout = click.option(
     callback=_seconds,
     metavar="SECONDS",
     help="How long the driver gets for each answer.",
+)
+renderers = click.option(
+    "--renderers", is_flag=True, help="Draw through each installed renderer's own code."
+)
+soak = click.option(
+    "--soak",
+    type=click.IntRange(1, 256),
+    metavar="N",
+    help="Have N renderers draw at once for a few seconds, and check every frame.",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one line of JSON.")
 
@@ -47,6 +64,13 @@ def repair(command: Command) -> Command:
             metavar="ORDINAL|UUID",
             callback=_not_empty,
             help="The GPU to draw on, as CUDA counts. By default the local rank decides.",
+        ),
+        click.option(
+            "--driver-dir",
+            type=click.Path(exists=True, file_okay=False),
+            callback=_searchable,
+            metavar="DIR",
+            help="Where NVIDIA's installer of the running version is unpacked.",
         ),
         click.option("--require-gpu", is_flag=True, help="Fail rather than draw on the CPU."),
         click.option(

@@ -19,12 +19,22 @@ def wants_colour() -> bool:
 def show(text: str) -> None:
     """For people: what the locale can't spell becomes an escape."""
     encoding = getattr(sys.stdout, "encoding", None) or "ascii"
-    click.echo(text.encode(encoding, "backslashreplace").decode(encoding), color=wants_colour())
+    _write(text.encode(encoding, "backslashreplace").decode(encoding) + "\n")
 
 
 def emit(text: str) -> None:
     """For programs: the same bytes that the values had."""
-    click.echo(os.fsencode(text), nl=False)
+    _write(os.fsencode(text))
+
+
+def _write(data: str | bytes) -> None:
+    try:
+        click.echo(data, nl=False, color=wants_colour())
+    except BrokenPipeError:
+        raise  # click ends quietly on this one
+    except OSError as error:
+        sys.stdout = None  # or Python would try again, and complain, as it exits
+        raise click.ClickException(f"can't write the output: {error.strerror}") from None
 
 
 def remark(text: str) -> None:

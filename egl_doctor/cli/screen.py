@@ -13,7 +13,7 @@ from egl_doctor.checks import advice
 from egl_doctor.checks.finding import Finding
 from egl_doctor.outcome import Outcome
 from egl_doctor.placement.landing import Landing, landing_on
-from egl_doctor.quoting import printable
+from egl_doctor.quoting import printable, sh_word
 from egl_doctor.report import GpuRow, Report
 from egl_doctor.snapshot import Trial
 
@@ -40,14 +40,14 @@ class Screen:
                 f"{_mark(level)}  {name:9} {printable(text)}"
                 for level, name, text in self._overview()
             ]
-            tables = [self.gpu_table(report.gpus), self._renderer_table()]
-            sections = [overview, *tables, *sections, list(self._conclusion())]
+            table, conclusion = self.gpu_table(report.gpus), [*self._soak(), *self._conclusion()]
+            sections = [overview, *sections, table, self._renderer_table(), conclusion]
         return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
     def gpu_table(self, gpus: Sequence[GpuRow]) -> list[str]:
         placement = self._outcome.placement
         rows = [(gpu.cuda, gpu.nvml, gpu.egl, gpu.uuid and gpu.uuid[:12], gpu.name) for gpu in gpus]
-        lines = _table(("cuda", "nvidia-smi", "egl", "uuid", "name"), rows)
+        lines = table(("cuda", "nvidia-smi", "egl", "uuid", "name"), rows)
         for position, gpu in enumerate(gpus, start=1):
             if gpu.selected:
                 lines[position] = click.style(f" >  {lines[position][4:]}", bold=True)
@@ -61,7 +61,7 @@ class Screen:
         if outcome.has_nvidia_gpu:
             count = f"{len(placement.gpus)} GPU{'s' * (len(placement.gpus) != 1)}"
             name = f"NVIDIA {driver.kernel_version or '(version unknown)'}"
-            level = "ok" if driver.egl.devices else "error"
+            level = "ok" if driver.egl.devices or snapshot.is_wsl2 else "error"
             yield level, "Driver", f"{name}, {count}, {len(placement.visible)} visible to CUDA"
         else:
             yield "note", "Driver", "no NVIDIA GPU"
@@ -70,7 +70,9 @@ class Screen:
         loaded = dict.fromkeys(each.library for each in glvnd.descriptors if each.library.path)
         names = [_VENDOR_NAMES.get(each.vendor or "") or each.path or "" for each in loaded]
         if glvnd.default_directories is not None:
-            enough = glvnd.has_nvidia or (names and not outcome.has_nvidia_gpu)
+            enough = glvnd.has_nvidia or (
+                names and (snapshot.is_wsl2 or not outcome.has_nvidia_gpu)
+            )
             text = ", ".join(names) + " only" * (names == ["Mesa"]) or "none"
             yield "ok" if enough else "error", "Vendors", text
 
@@ -91,7 +93,7 @@ class Screen:
             checked = " (frame checked)" if frame and not frame.failure else ""
             name = f"{package.name} {package.version}"
             rows.append((name, self._place(now), self._place(repaired) + checked))
-        return _table(("renderer", "now", "repaired"), rows)
+        return table(("renderer", "now", "repaired"), rows)
 
     def _place(self, landing: Landing | None) -> str:
         if landing is None:
@@ -118,8 +120,15 @@ class Screen:
         elif outcome.changes_something:
             yield from self._wrap(self._drawn(outcome.repair), "Repaired  ", " " * 10)
             request = self._snapshot.request
-            flags = "--override " * request.override + f"--gpu {request.gpu} " * bool(request.gpu)
+            values = {"--gpu": request.gpu, "--driver-dir": request.driver_dir}
+            flags = "".join(f"{flag} {sh_word(value)} " for flag, value in values.items() if value)
+            flags += "--override " * request.override
             yield "Run       " + printable(advice.RUN.replace("-- ", f"{flags}-- "))
+
+    def _soak(self) -> list[str]:
+        frames = self._snapshot.soak
+        sound = sum(each.failure is None for each in frames)
+        return [f"Soak      {sound} of {len(frames)} renderers at once drew right"] * bool(frames)
 
     def _drawn(self, trial: Trial | None) -> str:
         if trial is None or trial.failure:
@@ -150,7 +159,7 @@ def _mark(level: str) -> str:
     return click.style(mark, fg=colour)
 
 
-def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
     if not rows:
         return []
     cells = [

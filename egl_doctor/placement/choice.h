@@ -42,11 +42,10 @@ static int read_mask(int *mask, int *by_uuid, const Gpu *gpus, int count) {
     return visible;
 }
 
-static int read_rank(void) {
-    const char *stated = env("EGL_DOCTOR_RANK"), *names[] = {"LOCAL_RANK",
-        "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "MV2_COMM_WORLD_LOCAL_RANK"};
-    int rank = whole_number(stated, '@');
-    if (rank >= 0 && !strcmp(strchr(stated, '@') + 1, env("LOCAL_RANK"))) return rank;
+static int launchers_rank(void) {
+    const char *names[] = {"LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",
+                           "MV2_COMM_WORLD_LOCAL_RANK"};
+    int rank;
     for (int i = 0; i < 4; i++)
         if ((rank = whole_number(env(names[i]), 0)) >= 0) return rank;
     int tasks = whole_number(env("SLURM_STEP_NUM_TASKS"), 0);
@@ -57,8 +56,14 @@ static int read_rank(void) {
 
 /* The CUDA ordinal that an explicit choice or a rank gives, or -1 where there is neither. */
 static int own_ordinal(const int *mask, int visible, const Gpu *gpus, int count) {
-    const char *choice = env("EGL_DOCTOR_GPU");
-    int ordinal = whole_number(choice, 0), rank = read_rank();
+    const char *choice = env("EGL_DOCTOR_GPU"), *stated = env("EGL_DOCTOR_STATED_GPU"), *at;
+    int rank = launchers_rank();
+    if ((at = strchr(stated, '@')) && !strcmp(at + 1, choice) && whole_number(stated, '@') != rank)
+        choice = "";
+    stated = env("EGL_DOCTOR_STATED_RANK"), at = strchr(stated, '@');
+    if (at && whole_number(at + 1, 0) >= 0 && whole_number(stated, '@') == rank)
+        rank = whole_number(at + 1, 0);
+    int ordinal = whole_number(choice, 0);
     if (ordinal < 0)
         ordinal = place_of(find_uuid(choice, strlen(choice), gpus, count), mask, visible);
     return ordinal >= 0 && ordinal < visible ? ordinal : rank < 0 ? -1 : rank % visible;

@@ -6,8 +6,8 @@ from typing import Sequence
 
 from egl_doctor import variables
 from egl_doctor.placement.inventory import NodeGpu
-from egl_doctor.placement.mask import find_uuid, names_mig_instance, read_mask
-from egl_doctor.placement.rank import read_rank, whole_number
+from egl_doctor.placement.mask import find_uuid, meant_by, names_mig_instance, read_mask
+from egl_doctor.placement.rank import read_gpu_choice, read_rank, whole_number
 from egl_doctor.snapshot import EglDevice
 from egl_doctor.variables import Environment
 
@@ -26,7 +26,7 @@ class Placement:
         self.mask = read_mask(self.mask_text, [gpu.uuid for gpu in self.unmasked])
         self.visible = tuple(self.unmasked[at] for at in self.mask.positions)
         self.rank = read_rank(environment)
-        self.explicit = self._find(environment.get(variables.GPU, ""))
+        self.explicit = self._find(read_gpu_choice(environment))
 
     @property
     def own(self) -> NodeGpu | None:
@@ -52,8 +52,10 @@ class Placement:
     @property
     def unmet_choice(self) -> str | None:
         """What is wrong with EGL_DOCTOR_GPU, if anything."""
-        choice = self.environment.get(variables.GPU)
-        if not choice or self.explicit or not self.gpus:
+        choice = read_gpu_choice(self.environment)
+        # Without GPUs any choice passes that could be one, so that scripts also run on a laptop.
+        plausible = whole_number(choice) is not None or choice.startswith("GPU-")
+        if not choice or self.explicit or (plausible and not self.gpus):
             return None
         offered = "; ".join(f"{at} is {gpu.uuid}" for at, gpu in enumerate(self.visible))
         return f"{choice!r} is not a GPU that CUDA can see here ({offered or 'it sees none'})"
@@ -73,13 +75,13 @@ class Placement:
     def may_draw_on(self, device: EglDevice) -> bool:
         """A GPU outside a mask that names any may be someone else's."""
         unreadable = names_mig_instance(self.mask_text) or (self.mask_text and not self.unmasked)
-        names_any = self.mask_text is not None and (self.visible or unreadable)
+        uuids = [gpu.uuid for gpu in self.unmasked]
+        named = self.visible or [self.unmasked[at] for at in meant_by(self.mask_text, uuids)]
+        names_any = self.mask_text is not None and (named or unreadable)
         if not device.nvidia or not names_any:
             return True
         only_one = len(self.gpus) == 1
-        return (
-            only_one or len(self.visible) == len(self.gpus) or self.identify(device) in self.visible
-        )
+        return only_one or len(named) == len(self.gpus) or self.identify(device) in named
 
     def _find(self, choice: str) -> NodeGpu | None:
         ordinal = whole_number(choice)

@@ -19,6 +19,12 @@ class NodeGpu(NamedTuple):
     by_bus: int | None = None  # the same under CUDA_DEVICE_ORDER=PCI_BUS_ID
     egl: int | None = None  # its index in NVIDIA's own list
     mig: bool = False
+    free_memory: int | None = None  # MiB
+    refusal: str | None = None  # why its EGL device would not initialise
+
+    @property
+    def usable_egl(self) -> int | None:
+        return None if self.refusal else self.egl
 
     @property
     def label(self) -> str:
@@ -42,8 +48,12 @@ def inventory(snapshot: Snapshot) -> tuple[NodeGpu, ...]:
     # Equal GPUs tie for fastest and fall back to bus order. So does a node without CUDA, where
     # nothing computes; but a CUDA that is there and would not answer leaves the order unknown.
     alike = len({gpu.name for gpu in known}) == 1
-    no_cuda = driver.cuda.failure is not None and driver.cuda.failure.kind == "error"
+    no_cuda = driver.cuda.failure is not None and "cannot open shared" in driver.cuda.failure.detail
     on_bus = [gpu for gpu in known if not cuda or _twin(gpu, cuda)]
+    unusable = (each for trial in snapshot.trials for each in trial.unusable)
+    refusals = {
+        e.number: e.failure.detail for e in unusable if e.failure and e.failure.kind != "hang"
+    }
     gpus = []
     for gpu in known:
         by_bus = on_bus.index(gpu) if gpu in on_bus else None
@@ -61,6 +71,8 @@ def inventory(snapshot: Snapshot) -> tuple[NodeGpu, ...]:
                 by_bus=by_bus,
                 egl=device.number if device else None,
                 mig=gpu.mig,
+                free_memory=gpu.free_memory,
+                refusal=refusals.get(device.number) if device else None,
             )
         )
     return tuple(gpus)

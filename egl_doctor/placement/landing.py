@@ -15,6 +15,7 @@ class Landing(NamedTuple):
     device: EglDevice | None = None
     gpu: NodeGpu | None = None
     on_cpu: bool = False
+    through_windows: bool = False  # WSL2 shows no GPU's identity
     error: str | None = None  # why it would not draw at all
 
     @property
@@ -33,7 +34,8 @@ class Landing(NamedTuple):
         """Whether it is known not to be where this process's frames belong."""
         if self.error or (self.on_cpu and placement.gpus):
             return True
-        return placement.own is not None and self.gpu != placement.own and not self.unidentified
+        unknown = self.unidentified or self.through_windows
+        return placement.own is not None and self.gpu != placement.own and not unknown
 
 
 def candidates(
@@ -62,12 +64,15 @@ def landing_on(device: EglDevice, trial: Trial, placement: Placement) -> Landing
     frame = trial.frame
     seen = frame is not None and trial.drew and frame.number == device.number
     on_cpu = frame.on_cpu if frame and seen else device.software
-    return Landing(device, placement.identify(device), on_cpu)
+    d3d12 = frame is not None and seen and (frame.gl_renderer or "").startswith("D3D12")
+    return Landing(device, placement.identify(device), on_cpu, d3d12)
 
 
 def is_dead_end(device: EglDevice, placement: Placement) -> bool:
-    """Mesa's second entry for an NVIDIA card, or a GPU that is listed though denied to the job."""
+    """Mesa's second entry for an NVIDIA card, or a GPU that is denied or won't initialise."""
     if not device.nvidia:
         return any(gpu.pci and gpu.pci == device.pci for gpu in placement.gpus)
+    if identified := placement.identify(device):
+        return identified.refusal is not None
     all_joined = all(gpu.egl is not None for gpu in placement.gpus)
-    return all_joined and device.nvidia_index is not None and placement.identify(device) is None
+    return all_joined and device.nvidia_index is not None

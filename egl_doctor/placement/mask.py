@@ -29,10 +29,16 @@ def read_mask(text: str | None, uuids: Sequence[str | None]) -> Mask:
             return Mask((), by_uuid, f"it names {entry!r} twice, which hides every GPU")
         if position is None:
             deliberate = entry in _NO_DEVICES and not any(entries[len(positions) + 1 :])
-            problem = f"{entry!r} names no single GPU here, and CUDA ignores all from there on"
+            problem = f"{_fault(entry)}, and CUDA ignores all from there on"
             return Mask(tuple(positions), by_uuid, None if deliberate else problem)
         positions.append(position)
     return Mask(tuple(positions), by_uuid)
+
+
+def meant_by(text: str | None, uuids: Sequence[str | None]) -> tuple[int, ...]:
+    """The GPUs that a mask names, whatever slips keep CUDA from reading it."""
+    words = re.findall(r"[\w-]+", text or "", re.ASCII)
+    return tuple(dict.fromkeys(at for word in words for at in read_mask(word, uuids).positions))
 
 
 def names_mig_instance(text: str | None) -> bool:
@@ -42,6 +48,14 @@ def names_mig_instance(text: str | None) -> bool:
 def find_uuid(prefix: str, uuids: Sequence[str | None]) -> int | None:
     matches = [at for at, uuid in enumerate(uuids) if uuid and uuid.startswith(prefix)]
     return matches[0] if prefix.startswith("GPU-") and len(matches) == 1 else None
+
+
+def _fault(entry: str) -> str:
+    if not entry:
+        return "it has a gap between two commas"
+    if entry[0] in "'\"[":
+        return "quotes or brackets are part of its value"
+    return f"{entry!r} names no single GPU here"
 
 
 def _find_number(entry: str, count: int) -> int | None:

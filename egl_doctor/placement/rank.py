@@ -1,4 +1,7 @@
-"""Reads a process's local rank from its environment. `choice.h` has the same rules."""
+"""Reads a process's local rank and chosen GPU from its environment.
+
+`choice.h` has the same rules.
+"""
 
 from __future__ import annotations
 
@@ -18,20 +21,41 @@ def whole_number(text: str | None) -> int | None:
     return int(text) if text and re.fullmatch("[0-9]{1,9}", text) else None
 
 
-def state_rank(number: int, environment: Environment) -> str:
-    """The value that tells the selector a program's own word on its rank.
+def statement(value: object, environment: Environment) -> str:
+    """A program's own word on its rank or GPU, with the rank that its launcher had given it.
 
-    It holds only while LOCAL_RANK is what it was: Lightning starts the other ranks with a copy
-    of rank 0's environment, and they must not take its rank for theirs.
+    It holds only for that rank: Lightning starts the others with a copy of rank 0's environment.
     """
-    return f"{number}@{environment.get('LOCAL_RANK', '')}"
+    rank = _launchers_rank(environment)
+    return f"{rank.number if rank else ''}@{value}"
 
 
 def read_rank(environment: Environment) -> Rank | None:
-    stated, separator, witness = environment.get(variables.STATED_RANK, "").partition("@")
-    number = whole_number(stated)
-    if number is not None and separator and witness == environment.get("LOCAL_RANK", ""):
+    stated = environment.get(variables.STATED_RANK, "")
+    number = whole_number(stated.partition("@")[2])
+    if number is not None and _is_this_ranks(stated, environment):
         return Rank(number, "local_rank")
+    return _launchers_rank(environment)
+
+
+def read_gpu_choice(environment: Environment) -> str:
+    """EGL_DOCTOR_GPU, unless `configure()` set it for another rank."""
+    stated = environment.get(variables.STATED_GPU, "")
+    is_anothers = is_gpu_stated(environment) and not _is_this_ranks(stated, environment)
+    return "" if is_anothers else environment.get(variables.GPU, "")
+
+
+def is_gpu_stated(environment: Environment) -> bool:
+    _, separator, gpu = environment.get(variables.STATED_GPU, "").partition("@")
+    return bool(separator) and gpu == environment.get(variables.GPU, "")
+
+
+def _is_this_ranks(stated: str, environment: Environment) -> bool:
+    rank = _launchers_rank(environment)
+    return whole_number(stated.partition("@")[0]) == (rank.number if rank else None)
+
+
+def _launchers_rank(environment: Environment) -> Rank | None:
     for name in variables.LAUNCHER_RANKS:
         if (number := whole_number(environment.get(name))) is not None:
             return Rank(number, name)

@@ -135,6 +135,12 @@ def main_renderer(installed: Sequence[Installed]) -> Renderer:
     return next((behaviour_of(each) for each in installed if each.name == "mujoco"), TYPICAL)
 
 
+def take_ordinals(installed: Sequence[Installed]) -> bool:
+    """Whether programs here mean a CUDA ordinal by a device number, not an entry of the mask."""
+    picks = {behaviour_of(each).pick for each in installed}
+    return _cuda_order in picks and _index_or_mask_entry not in picks
+
+
 def robosuite_would_fail(mask: str | None) -> bool:
     """Whether this mask alone stops it, however many devices there are."""
     devices = [EglDevice(index) for index in range(ASKED_FOR)]

@@ -18,6 +18,12 @@ _SCALAR = re.compile(rb"null|true|false|(?:-?\d+\.?\d*|-\.\d+)(?:[eE][+-]?\d+)?"
 _ESCAPE = re.compile(rb"\\u[dD][89abAB][0-9a-fA-F]{2}\\u.{4}|\\u.{4}|\\.", re.DOTALL)
 _SIMPLE_ESCAPES = dict(zip(b'bfnrt"\\/', b'\b\f\n\r\t"\\/'))
 _VERSION = re.compile(rb"\s*([+-]?\d{1,18})(?:\.\s*([+-]?\d{1,18}))?")
+_SLIPS = {
+    ("\u201c".encode(), "\u201d".encode(), b"\x93", b"\x94"): "a curly quote",
+    (b"\xc2\xa0", b"\xa0"): "a non-breaking space",
+    (b"'",): "a single quote",
+    (b"//", b"#"): "a comment",
+}
 
 
 class Rejected(ValueError):
@@ -30,6 +36,8 @@ def library_path(content: bytes) -> bytes:
         raise Rejected("it is empty")
     if content.startswith((b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")):
         raise Rejected("it starts with a byte order mark")
+    if content[1:2] == b"\0":
+        raise Rejected("it is saved as UTF-16")
     root = _Parser(content.partition(b"\0")[0]).value(depth=0)
 
     version = _member(root, b"file_format_version")
@@ -118,4 +126,10 @@ class _Parser:
 
     def _malformed(self) -> Rejected:
         line = self._text.count(b"\n", 0, self._at) + 1
+        rest = self._text[self._at :]
+        slip = next((name for start, name in _SLIPS.items() if rest.startswith(start)), None)
+        if rest.startswith((b"}", b"]")) and self._text[: self._at].rstrip().endswith(b","):
+            slip = "a trailing comma"
+        if slip:
+            return Rejected(f"it has {slip} on line {line}")
         return Rejected(f"it is not valid JSON (line {line})")

@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import stat
-import sys
 
 from egl_doctor.probe import files
 from egl_doctor.probe.children import Children
 from egl_doctor.records import from_plain
-from egl_doctor.snapshot import DeviceFile, EglDevice, EglList, Gpu, GpuList
+from egl_doctor.snapshot import DeviceFile, EglDevice, EglList, Gpu, GpuList, Vulkan
 
-_DEVICE_FILE = re.compile(r"/dev/(nvidia(\d+|ctl|-uvm|-modeset)|dri/(card|renderD)\d+)")
+# Not /dev/dri/card*: whoever opens one first becomes the master of that display.
+_DEVICE_FILE = re.compile(r"/dev/(nvidia(\d+|ctl|-uvm|-modeset)|dri/renderD\d+|dxg)")
 
 
 def probe_device_files(children: Children) -> tuple[DeviceFile, ...]:
     """Opens each, since permission bits show nothing of what a cgroup or a mount denies."""
-    listed = files.list_directory("/dev", prefix="nvidia") + files.list_directory("/dev/dri")
-    paths = [path for path in listed if _DEVICE_FILE.fullmatch(path)]
+    paths = _device_paths()
     if not paths:
         return ()
     answers, failure = children.ask_each("loader.open_devices", paths=paths)
@@ -30,6 +30,23 @@ def probe_device_files(children: Children) -> tuple[DeviceFile, ...]:
     )
 
 
+def access_signature() -> list[object]:
+    """Changes with what would open, and opens nothing: that alone can wake a sleeping GPU."""
+    signature: list[object] = []
+    for path in _device_paths():
+        with contextlib.suppress(OSError):
+            barred = os.statvfs(path).f_flag & os.ST_NODEV  # access() heeds cgroups, but not this
+            signature.append(
+                (path, os.stat(path).st_rdev, os.access(path, os.R_OK | os.W_OK), barred)
+            )
+    return signature
+
+
+def _device_paths() -> list[str]:
+    listed = files.list_directory("/dev") + files.list_directory("/dev/dri")
+    return [path for path in listed if _DEVICE_FILE.fullmatch(path)]
+
+
 def _permissions(path: str) -> str:
     try:
         status = os.stat(path)
@@ -39,8 +56,7 @@ def _permissions(path: str) -> str:
 
 
 def list_nvml(children: Children) -> GpuList:
-    search_path = [each for each in sys.path if isinstance(each, str) and each]
-    return _list_gpus(children, "compute.nvml", search_path=search_path)
+    return _list_gpus(children, "compute.nvml", search_path=files.python_path())
 
 
 def list_cuda(children: Children) -> GpuList:
@@ -55,6 +71,18 @@ def _list_gpus(children: Children, task: str, **arguments: object) -> GpuList:
     answers, failure = children.ask_each(task, **arguments)
     gpus = (from_plain(Gpu, {"number": index, **each}) for index, each in enumerate(answers))
     return GpuList(tuple(gpus), failure)
+
+
+def find_unusable(children: Children, numbers: list[int]) -> tuple[EglDevice, ...]:
+    """Those of these EGL devices that will not initialise."""
+    answers, _ = children.ask_each("egl.initialise_each", numbers=numbers)
+    failed = ({"number": number, **each} for number, each in zip(numbers, answers) if each)
+    return tuple(from_plain(EglDevice, each) for each in failed)
+
+
+def ask_vulkan(children: Children) -> Vulkan | None:
+    counts, failure = children.ask("vulkan.count_nvidia_devices")
+    return Vulkan(sum(counts), failure=failure) if counts or failure else None
 
 
 def list_egl(children: Children, nvidia_count: int | None) -> EglList:

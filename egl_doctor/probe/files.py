@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
+import sys
 
 TEXT_LIMIT = 64 << 10
 BINARY_LIMIT = 16 << 20
@@ -46,6 +47,11 @@ def list_directory(directory: str, prefix: str = "") -> list[str]:
     except OSError:
         return []
     return [os.path.join(directory, name) for name in sorted(names) if name.startswith(prefix)]
+
+
+def python_path() -> list[str]:
+    """Where this interpreter finds packages, less the current directory."""
+    return [each for each in sys.path if isinstance(each, str) and each]
 
 
 def signature(path: str) -> str:

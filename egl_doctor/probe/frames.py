@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import os
+import time
 from typing import Any, Sequence
 
-from egl_doctor.probe.children import Children, Reply
+from egl_doctor.probe.children import Children, Reply, at_once
 from egl_doctor.records import from_plain
 from egl_doctor.snapshot import Failure, Frame, Installed
+
+_SOAK_SECONDS = 3.0
+_SECONDS_TO_START = 0.25  # for one child, on one core
 
 
 def draw_egl(children: Children, candidates: Sequence[int]) -> Frame:
@@ -16,6 +21,22 @@ def draw_egl(children: Children, candidates: Sequence[int]) -> Frame:
 
 def draw_osmesa(children: Children) -> Frame:
     return _frame(children.ask("frame.through_osmesa"))
+
+
+def soak(children: Children, device: int | None, count: int) -> tuple[Frame, ...]:
+    """All draw until the same moment, so that they overlap. No device means OSMesa."""
+    seconds = _SOAK_SECONDS + _SECONDS_TO_START * count / len(os.sched_getaffinity(0))
+    until, patient = (
+        time.monotonic() + seconds,
+        children._replace(timeout=children.timeout + seconds),
+    )
+
+    def draw(_: int) -> Frame:
+        if device is None:
+            return _frame(patient.ask("frame.through_osmesa", until=until))
+        return _frame(patient.ask("frame.through_egl", candidates=[device], until=until))
+
+    return tuple(at_once(draw, range(count)))
 
 
 def draw_with(children: Children, renderer: Installed) -> Frame:

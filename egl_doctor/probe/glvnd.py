@@ -15,7 +15,12 @@ _SYSTEM_DIRECTORIES = ("/etc/glvnd/egl_vendor.d", "/usr/share/glvnd/egl_vendor.d
 
 
 def probe_glvnd(children: Children) -> Glvnd:
-    loader = load_library(children, "libEGL.so.1", as_vendor=False)
+    loader, opengl = at_once(
+        lambda name: load_library(children, name, as_vendor=False),
+        ("libEGL.so.1", "libOpenGL.so.0"),
+    )
+    if opengl.failure:
+        opengl = load_library(children, "libGL.so.1", as_vendor=False)
     if loader.path is None:
         return Glvnd(loader)
     defaults = _built_in_directories(loader.path)
@@ -32,14 +37,20 @@ def probe_glvnd(children: Children) -> Glvnd:
     names = sorted({each.library_name for each in found if each.library_name is not None})
     loaded = dict(zip(names, at_once(lambda name: load_library(children, name), names)))
     descriptors = tuple(
-        each if each.library_name is None else each._replace(library=loaded[each.library_name])
+        each if each.library_name is None else _started(each, loaded[each.library_name], children)
         for each in found
     )
-    return Glvnd(loader, defaults, variable, descriptors)
+    return Glvnd(loader, defaults, variable, descriptors, opengl)
 
 
-def load_library(children: Children, name: str, as_vendor: bool = True) -> Library:
-    messages, failure = children.ask("loader.load", name=name, as_vendor=as_vendor)
+def is_glvnd(loader: str) -> bool:
+    return _built_in_directories(loader) is not None
+
+
+def load_library(
+    children: Children, name: str, as_vendor: bool = True, python: str | None = None
+) -> Library:
+    messages, failure = children.ask("loader.load", python, name=name, as_vendor=as_vendor)
     return Library(failure=failure) if failure else from_plain(Library, messages[0])
 
 
@@ -54,6 +65,16 @@ def read_descriptor(path: str) -> Descriptor:
     if "/" in name:
         name = os.path.join(os.path.dirname(os.path.realpath(path)), name)
     return Descriptor(path, library_name=name)
+
+
+def _started(found: Descriptor, library: Library, children: Children) -> Descriptor:
+    """A stranger's library may load, and then crash every program as glvnd starts it."""
+    if library.vendor == "other" and ":" not in found.path:
+        alone = children.under({**children.environment, variables.VENDOR_FILES: found.path})
+        failure = alone.ask("egl.list_devices", nvidia_count=0).failure
+        if failure and failure.kind != "error":
+            library = Library(failure=failure)
+    return found._replace(library=library)
 
 
 def _built_in_directories(loader: str) -> tuple[str, ...] | None:

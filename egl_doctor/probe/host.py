@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import sys
@@ -23,6 +24,21 @@ def probe_host(environment: Environment) -> Host:
         scheduler=next((name for key, name in _SCHEDULERS.items() if key in environment), None),
         desktop=_has_wayland(environment) or _has_local_x_screen(environment),
     )
+
+
+def names_and_homes(environment: Environment) -> tuple[list[str], list[str]]:
+    """All that the user and their home directory are called here."""
+    import pwd  # not on Windows, where the package must still import
+
+    names = [
+        environment.get(name, "") for name in ("USER", "LOGNAME", "SUDO_USER", "SLURM_JOB_USER")
+    ]
+    homes = [environment.get("HOME", "")]
+    with contextlib.suppress(KeyError):  # a container may run under a uid without an account
+        account = pwd.getpwuid(os.geteuid())
+        names.append(account.pw_name)
+        homes.append(account.pw_dir)
+    return names, [path for home in homes if home for path in (home, os.path.realpath(home))]
 
 
 def boot_id() -> str:

@@ -7,12 +7,20 @@ import re
 
 from egl_doctor import variables
 from egl_doctor.probe import files
-from egl_doctor.snapshot import DriverLibrary
+from egl_doctor.snapshot import DriverLibrary, Profile
 from egl_doctor.variables import Environment
 
 LOADER_CACHE = "/etc/ld.so.cache"
+PROFILES = (
+    "~/.nv/nvidia-application-profiles-rc",
+    "/etc/nvidia/nvidia-application-profiles-rc",
+)
 
 _SONAME = "libEGL_nvidia.so.0"
+_FIRST_WITH_GPUCOMP = 545
+_VISIBLE_GPUS = re.compile(
+    r'"EGLVisibleDGPUDevices"\s*,\s*(?:"\w+"\s*:\s*)?(0[xX][0-9a-fA-F]{1,16}|[0-9]{1,20})'
+)
 _VERSION = r"\d{3,}\.\d+(?:\.\d+)?"
 
 
@@ -34,6 +42,7 @@ def library_directories(environment: Environment) -> dict[str, bool]:
         "/usr/lib",
     ]
     elsewhere = [
+        *filter(None, [environment.get(variables.DRIVER_DIRECTORY)]),
         "/usr/local/nvidia/lib64",  # GKE
         "/usr/local/nvidia/lib",
         "/.singularity.d/libs",  # Apptainer
@@ -74,6 +83,7 @@ def find_libraries(directories: dict[str, bool], named: list[str]) -> tuple[Driv
             real_path=real_path,
             version=version[0] if version else None,
             on_search_path=path in named or os.path.realpath(directory) in on_path,
+            empty=os.path.getsize(real_path) == 0,
         )
     return tuple(libraries.values())
 
@@ -90,5 +100,34 @@ def choose_library(
     libraries: tuple[DriverLibrary, ...], kernel: str | None
 ) -> DriverLibrary | None:
     """The copy that matches the kernel module, or else one whose version can't be told."""
-    matching = [each for each in libraries if kernel is None or each.version == kernel]
-    return next(iter(matching + [each for each in libraries if each.version is None]), None)
+    whole = [each for each in libraries if not each.empty]
+    matching = [each for each in whole if kernel is None or each.version == kernel]
+    return next(iter(matching + [each for each in whole if each.version is None]), None)
+
+
+def absent_parts(library: DriverLibrary, directories: dict[str, bool]) -> tuple[str, ...]:
+    if library.version is None:
+        return ()
+    has_compiler = int(library.version.partition(".")[0]) >= _FIRST_WITH_GPUCOMP
+    parts = ["glsi", "eglcore", *["gpucomp"] * has_compiler]
+    places = [os.path.dirname(library.path), *filter(directories.get, directories)]
+    names = (f"libnvidia-{part}.so.{library.version}" for part in parts)
+    return tuple(name for name in names if not any(_has(f"{each}/{name}") for each in places))
+
+
+def _has(path: str) -> bool:
+    return os.path.isfile(path) and os.path.getsize(path) > 0
+
+
+def profile_files() -> list[str]:
+    stems = map(os.path.expanduser, PROFILES)
+    return [path for stem in stems for path in (stem, *files.list_directory(f"{stem}.d"))]
+
+
+def find_profiles() -> tuple[Profile, ...]:
+    """The format only looks like JSON: it has comments and hexadecimal numbers."""
+    return tuple(
+        Profile(path, int(number, 16 if number.lower().startswith("0x") else 10))
+        for path in profile_files()
+        for number in _VISIBLE_GPUS.findall(re.sub("#.*", "", files.read_text(path)))
+    )

@@ -47,7 +47,7 @@ def _environments(
             yield f"{directory}/python", [f"{each}/site-packages" for each in versions]
         elif prefix == sys.prefix:
             break
-    yield sys.executable, [each for each in sys.path if isinstance(each, str) and each]
+    yield sys.executable, files.python_path()
 
 
 def _is_environment(prefix: str) -> bool:

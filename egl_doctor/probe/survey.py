@@ -3,37 +3,38 @@
 from __future__ import annotations
 
 import os
-from typing import Any, Callable
+from typing import Any, Callable, Sequence
 
 from egl_doctor import variables
 from egl_doctor.probe import devices, files, nvidia
 from egl_doctor.probe.children import Children, at_once
 from egl_doctor.probe.glvnd import load_library, probe_glvnd
+from egl_doctor.probe.shadows import find_shadows
 from egl_doctor.snapshot import Driver, DriverLibrary, EglList, Failure, Glvnd, Survey
 from egl_doctor.variables import Environment
 
-_DRIVER_FILES = ("libEGL", "libcuda.", "libnvidia-", "libOSMesa")
-_PROFILES = (
-    "/etc/nvidia/nvidia-application-profiles-rc",
-    "~/.nv/nvidia-application-profiles-rc",
-)
+_DRIVER_FILES = ("libEGL", "libcuda.", "libnvidia-", "libOSMesa", "libvulkan.")
+_VULKAN_DIRECTORIES = ("/etc/vulkan/icd.d", "/usr/share/vulkan/icd.d")
 
 
-def take_survey(children: Children, describe: Callable[[str], str]) -> Survey:
+def take_survey(
+    children: Children, describe: Callable[[str], str], pythons: Sequence[str] = ()
+) -> Survey:
     """`describe` writes a descriptor for a library and returns its path."""
+    directories, version = nvidia.library_directories(children.environment), nvidia.kernel_version()
+    likeliest = nvidia.choose_library(nvidia.find_libraries(directories, []), version)
+    shadows = find_shadows(with_driver(children, likeliest), pythons, likeliest)
+    preloads = [each.system_path for each in shadows]
+    children = children.under(variables.with_preloads(children.environment, preloads))
+
     glvnd = probe_glvnd(children)
-    directories = nvidia.library_directories(children.environment)
     loaded = [each.library for each in glvnd.descriptors if each.library.vendor == "nvidia"]
     libraries = nvidia.find_libraries(directories, [each.path for each in loaded if each.path])
-    version = nvidia.kernel_version()
     chosen = nvidia.choose_library(libraries, version)
 
     # Without a mask, and in one fixed order, every number means the same to every rank.
     unmasked = {variables.MASK: None, variables.CUDA_ORDER: "FASTEST_FIRST"}
-    environment = variables.changed(children.environment, unmasked)
-    if chosen and not chosen.on_search_path:
-        environment = variables.with_library_directory(environment, os.path.dirname(chosen.path))
-    node = children.under(environment)
+    node = with_driver(children.under(variables.changed(children.environment, unmasked)), chosen)
 
     questions: dict[str, Callable[[], Any]] = {
         "nvml": lambda: devices.list_nvml(node),
@@ -42,12 +43,21 @@ def take_survey(children: Children, describe: Callable[[str], str]) -> Survey:
     if version:
         questions["kernel"] = lambda: devices.list_kernel_gpus(node)
     if chosen:
+        questions["absent_parts"] = lambda: nvidia.absent_parts(chosen, directories)
+        questions["profiles"] = nvidia.find_profiles
         questions["loaded"] = lambda: load_library(node, chosen.path)
         if glvnd.default_directories is not None:
             questions["egl"] = lambda: _list_alone(node, chosen, glvnd, describe)
     answers = dict(zip(questions, at_once(lambda ask: ask(), list(questions.values()))))
     driver = Driver(version, searched=tuple(directories), libraries=libraries, chosen=chosen)
-    return Survey(glvnd, driver._replace(**answers))
+    return Survey(glvnd, driver._replace(**answers), shadows)
+
+
+def with_driver(children: Children, library: DriverLibrary | None) -> Children:
+    if library is None or library.on_search_path:
+        return children
+    directory = os.path.dirname(library.path)
+    return children.under(variables.with_library_directory(children.environment, directory))
 
 
 def _list_alone(
@@ -65,7 +75,7 @@ def _list_alone(
 
 def foundations(survey: Survey, environment: Environment) -> list[str]:
     """The files and directories that a survey rests on."""
-    glvnd, driver = survey
+    glvnd, driver = survey.glvnd, survey.driver
     libraries = [glvnd.loader.path, *(each.library.path for each in glvnd.descriptors)]
     libraries += [each.real_path for each in driver.libraries]
     paths = [
@@ -80,6 +90,7 @@ def foundations(survey: Survey, environment: Environment) -> list[str]:
     for directory in sorted({os.path.dirname(path) for path in libraries if path}):
         listed = files.list_directory(directory, prefix="lib")
         paths += [directory, *(p for p in listed if os.path.basename(p).startswith(_DRIVER_FILES))]
-    for profile in map(os.path.expanduser, _PROFILES):
-        paths += [profile, f"{profile}.d", *files.list_directory(f"{profile}.d")]
+    paths += [*nvidia.profile_files(), *(os.path.expanduser(f"{e}.d") for e in nvidia.PROFILES)]
+    paths += [path for each in survey.shadows for path in (each.path, each.system_path)]
+    paths += [path for each in _VULKAN_DIRECTORIES for path in (each, *files.list_directory(each))]
     return [path for path in dict.fromkeys(paths) if "/" in path]

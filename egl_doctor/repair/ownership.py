@@ -10,7 +10,7 @@ import binascii
 import os
 
 from egl_doctor import variables
-from egl_doctor.placement.rank import state_rank
+from egl_doctor.placement.rank import is_gpu_stated, statement
 from egl_doctor.snapshot import Request
 from egl_doctor.variables import Environment
 
@@ -21,12 +21,19 @@ def baseline(environment: Environment, request: Request) -> dict[str, str]:
     if request.override:
         while foreign := variables.foreign_backend(result):
             del result[foreign]
-        for name in (*variables.VENDOR_LISTS, *variables.DEVICE_CHOICES):
+        for name in (*variables.VENDOR_LISTS, *variables.DEVICE_CHOICES, *variables.VULKAN_CHOICES):
             result.pop(name, None)
+    if request.driver_dir is not None:
+        result[variables.DRIVER_DIRECTORY] = request.driver_dir
+    is_restated = request.gpu is not None or request.local_rank is not None
+    if is_restated and is_gpu_stated(result):
+        result = variables.changed(result, {variables.GPU: None, variables.STATED_GPU: None})
     if request.gpu is not None:
         result[variables.GPU] = request.gpu
+        if request.in_process:
+            result[variables.STATED_GPU] = statement(request.gpu, environment)
     if request.local_rank is not None:
-        result[variables.STATED_RANK] = state_rank(request.local_rank, environment)
+        result[variables.STATED_RANK] = statement(request.local_rank, environment)
     return result
 
 
@@ -48,9 +55,9 @@ def _mark(name: str, value: str) -> str:
 def _without_ours(environment: Environment) -> dict[str, str]:
     ours = [name for name in variables.OBSERVED if is_ours(name, environment)]
     result = variables.changed(environment, dict.fromkeys([*ours, variables.APPLIED]))
-    if variables.LIBRARY_PATH in ours:
-        theirs = environment[variables.LIBRARY_PATH].rpartition(":")[0]
-        result = variables.changed(result, {variables.LIBRARY_PATH: theirs or None})
+    for extended in {variables.LIBRARY_PATH, variables.PRELOAD} & {*ours}:
+        theirs = environment[extended].rpartition(":")[0]
+        result = variables.changed(result, {extended: theirs or None})
     # `import mujoco` copies our fallback there, and the program's children inherit the copy.
     fell_back = variables.BACKEND in ours and environment[variables.BACKEND] == "osmesa"
     if fell_back and result.get(variables.PYOPENGL_PLATFORM) == "osmesa":

@@ -9,12 +9,13 @@ from dataclasses import dataclass, field
 from egl_doctor import variables
 from egl_doctor.placement.choice import Placement
 from egl_doctor.placement.inventory import inventory
-from egl_doctor.repair import ownership, pinning, private, selector
+from egl_doctor.repair import ownership, pinning, private, selector, vulkan
 from egl_doctor.snapshot import Snapshot, Trial
 
 # The routes that a frame can take, best first.
 SELECTOR = "selector"
 NVIDIA = "nvidia"
+D3D12 = "d3d12"  # WSL2 reaches its GPUs through this driver of Mesa's
 MESA = "mesa"  # or any other vendor that is not NVIDIA
 OSMESA = "osmesa"
 GPU_ROUTES = (SELECTOR, NVIDIA)
@@ -54,7 +55,12 @@ def proved_trial(snapshot: Snapshot) -> Trial | None:
 def proved_plan(snapshot: Snapshot) -> Plan:
     """The repair under which a frame was drawn. Without such a frame, nothing changes."""
     trial = proved_trial(snapshot)
-    return Planner(snapshot).plan(trial) if trial else Plan()
+    if trial:
+        return Planner(snapshot).plan(trial)
+    # Inherited from an outer launch, our value would contradict the user's new choice.
+    name, environment = variables.PYOPENGL_PLATFORM, snapshot.environment
+    chosen = variables.foreign_backend(ownership.baseline(environment, snapshot.request))
+    return Plan({name: None} if chosen and ownership.is_ours(name, environment) else {})
 
 
 class Planner:
@@ -62,7 +68,10 @@ class Planner:
         self.placement = placement_in(snapshot)
         self._snapshot = snapshot
         self._start = self.placement.environment
-        self._glvnd, self._driver = snapshot.survey
+        self._glvnd, self._driver = snapshot.survey.glvnd, snapshot.survey.driver
+        self.selector = selector.Selector(
+            self.placement, self._driver.egl.devices, snapshot.renderers, snapshot.device_files
+        )
         self._may_list_vendors = self._glvnd.variable is None
 
     def routes(self) -> list[str]:
@@ -71,6 +80,7 @@ class Planner:
         possible = {
             SELECTOR: self.selector_has_work() and not self.selector_obstacle(),
             NVIDIA: self._nvidia_is_possible(),
+            D3D12: self._snapshot.is_wsl2 and variables.GALLIUM_DRIVER not in self._start,
             # An exported fallback would follow its user from this node onto healthy ones.
             MESA: not (self._snapshot.request.exported and self._nvidia_is_in_the_way()),
             OSMESA: not self._snapshot.request.exported and self._chooses_backend(),
@@ -83,8 +93,8 @@ class Planner:
 
     def selector_obstacle(self) -> str | None:
         chosen = [self._glvnd.variable, *variables.only(variables.DEVICE_CHOICES, self._start)]
-        if self._start.get(variables.SELECTOR) == "off":
-            return f"{variables.SELECTOR}=off"
+        if variables.is_selector_off(self._start):
+            return f"{variables.SELECTOR}={self._start[variables.SELECTOR]}"
         if name := next(filter(None, chosen), None):
             return f"{name} is set, and that choice stands"
         if self._snapshot.selector is None:
@@ -96,7 +106,8 @@ class Planner:
     def plan(self, trial: Trial) -> Plan:
         """The plan for `trial.route`. Device variables join it once the trial has a device list."""
         files: dict[str, str] = {}
-        repaired = {**self._start, **self._backend(trial.route)}
+        preloads = [each.system_path for each in self._snapshot.survey.shadows]
+        repaired = {**variables.with_preloads(self._start, preloads), **self._backend(trial.route)}
         if trial.route in GPU_ROUTES and (library := self._driver.chosen):
             if not library.on_search_path:
                 # NVIDIA's library loads more of its own at run time, by name.
@@ -108,6 +119,13 @@ class Planner:
                 repaired.update(
                     pinning.device_variables(self._snapshot.renderers, trial, self.placement)
                 )
+            if trial.vulkan and trial.vulkan.variable:
+                descriptor = self._add(files, "vulkan.json", vulkan.descriptor_text(library.path))
+                repaired.update(vulkan.listing(trial.vulkan.variable, descriptor))
+        elif trial.route == D3D12:
+            repaired[variables.GALLIUM_DRIVER] = D3D12
+            if self.placement.gpus:
+                repaired.setdefault(variables.D3D12_ADAPTER, "NVIDIA")
         elif trial.route == MESA:
             repaired.update(self._without_harmful_vendors())
         repaired = ownership.recorded(self._start, repaired)
@@ -139,16 +157,13 @@ class Planner:
 
     def _through_selector(self, library: str, files: dict[str, str]) -> dict[str, str]:
         ours = self._snapshot.selector or ""
-        table = selector.table(
-            self.placement.gpus, self._driver.egl.devices, self._snapshot.device_files
-        )
         first = self._add(files, "selector.json", descriptor_text(ours))
         # Never NVIDIA's own descriptor as well: its driver would be initialised twice.
         return {
             **_vendor_list(first, selector.packaged_descriptor(ours), *self._other_vendors()),
             variables.DRIVER: library,
-            variables.TABLE: self._add(files, "gpus.txt", table),
-            **selector.robosuite_variable(self.placement),
+            variables.TABLE: self._add(files, "gpus.txt", self.selector.table()),
+            **self.selector.robosuite_variable(),
         }
 
     def _through_descriptor(self, library: str, files: dict[str, str]) -> dict[str, str]:

@@ -11,16 +11,26 @@ from egl_doctor.placement.choice import Placement
 from egl_doctor.probe import devices, frames
 from egl_doctor.probe.children import Children
 from egl_doctor.records import has_hang
-from egl_doctor.repair import private
-from egl_doctor.repair.plan import GPU_ROUTES, OSMESA, SELECTOR, Plan, Planner, placement_in
-from egl_doctor.snapshot import EglDevice, EglList, Failure, Frame, Snapshot, Trial
+from egl_doctor.repair import private, vulkan
+from egl_doctor.repair.plan import (
+    D3D12,
+    GPU_ROUTES,
+    NVIDIA,
+    OSMESA,
+    SELECTOR,
+    Plan,
+    Planner,
+    placement_in,
+)
+from egl_doctor.snapshot import EglDevice, EglList, Failure, Frame, Snapshot, Trial, Vulkan
 
 UNCHANGED = "unchanged"
 
 
 def try_repairs(snapshot: Snapshot, children: Children) -> tuple[Trial, ...]:
-    planner = Planner(snapshot)
-    glvnd, driver = snapshot.survey
+    unusable = _find_unusable(snapshot, children)
+    planner = Planner(snapshot._replace(trials=(Trial(NVIDIA, unusable=unusable),)))
+    glvnd, driver = snapshot.survey.glvnd, snapshot.survey.driver
     trials: list[Trial] = []
     for route in planner.routes():
         if route not in GPU_ROUTES:
@@ -29,9 +39,11 @@ def try_repairs(snapshot: Snapshot, children: Children) -> tuple[Trial, ...]:
             untried = glvnd.has_nvidia and any(
                 not each.frame and not each.failure for each in trials
             )
-            if untried or has_hang((glvnd.loader, driver.loaded, driver.egl, *trials)):
+            if untried or has_hang(
+                (glvnd.loader, driver.loaded, driver.egl, *(each.failure for each in trials))
+            ):
                 break
-        trials.append(_try_route(route, snapshot, planner, children))
+        trials.append(_try_route(route, snapshot, planner, children)._replace(unusable=unusable))
         if trials[-1].drew:
             break
     return tuple(trials)
@@ -66,18 +78,38 @@ def under(plan: Plan, children: Children) -> Children:
     return children.under(variables.changed(children.environment, plan.environment))
 
 
-def _try_route(route: str, snapshot: Snapshot, planner: Planner, children: Children) -> Trial:
-    plan = planner.plan(Trial(route))
+def _find_unusable(snapshot: Snapshot, children: Children) -> tuple[EglDevice, ...]:
+    """One frame speaks for one GPU, and the plan will serve the ranks on all of the mask's."""
+    planner, glvnd = Planner(snapshot), snapshot.survey.glvnd
+    numbers = [gpu.egl for gpu in planner.placement.visible if gpu.egl is not None]
+    is_safe = not glvnd.variable or (
+        glvnd.nvidia_leads and not any(e.hazard for e in glvnd.descriptors)
+    )
+    plan = planner.plan(Trial(NVIDIA))
+    if len(numbers) < 2 or NVIDIA not in planner.routes() or not is_safe or _write(plan, snapshot):
+        return ()
+    return devices.find_unusable(under(plan, children), numbers)
+
+
+def _write(plan: Plan, snapshot: Snapshot) -> str | None:
+    """Writes a plan's files, or says why not."""
     if plan.files and snapshot.directory is None:
-        return _failed(Trial(route), "there is no private directory for its files")
+        return "there is no private directory for its files"
     try:
         write_files(plan)
     except OSError as error:
-        return _failed(Trial(route), f"its files could not be written: {error}")
+        return f"its files could not be written: {error}"
+    return None
+
+
+def _try_route(route: str, snapshot: Snapshot, planner: Planner, children: Children) -> Trial:
+    plan = planner.plan(Trial(route))
+    if reason := _write(plan, snapshot):
+        return _failed(Trial(route), reason)
     if route == OSMESA:
         return Trial(route, frame=frames.draw_osmesa(under(plan, children)))
 
-    glvnd, driver = snapshot.survey
+    glvnd, driver = snapshot.survey.glvnd, snapshot.survey.driver
     nvidia_leads = glvnd.nvidia_leads if glvnd.variable else route in GPU_ROUTES
     if glvnd.variable and any(each.hazard for each in glvnd.descriptors):
         return _failed(Trial(route), f"{glvnd.variable} leads to a file that blocks glvnd")
@@ -85,10 +117,34 @@ def _try_route(route: str, snapshot: Snapshot, planner: Planner, children: Child
     trial = Trial(route, listing)
     if trial.failure:
         return trial
+    expected = [each.egl for each in planner.selector.offered()] if route == SELECTOR else []
+    if expected != [each.nvidia_index for each in listing.devices[: len(expected)]]:
+        return _failed(trial, "the selector did not list the GPUs as planned")
     repaired = under(planner.plan(trial), children)
     if route in GPU_ROUTES:
-        return _draw_on_own_gpu(trial, planner.placement, repaired)
-    return _draw_as_a_renderer_would(trial, snapshot, planner.placement, repaired)
+        trial = _draw_on_own_gpu(trial, planner.placement, repaired)
+        return _with_vulkan(trial, snapshot, planner, children) if trial.drew else trial
+    trial = _draw_as_a_renderer_would(trial, snapshot, planner.placement, repaired)
+    if route == D3D12 and trial.frame and trial.frame.on_cpu:
+        return _failed(trial, "Mesa drew on the CPU all the same")
+    return trial
+
+
+def _with_vulkan(trial: Trial, snapshot: Snapshot, planner: Planner, children: Children) -> Trial:
+    plain = devices.ask_vulkan(under(planner.plan(trial), children))
+    chosen = variables.only(variables.VULKAN_CHOICES, planner.placement.environment)
+    if plain != Vulkan(nvidia_count=0) or chosen:
+        return trial._replace(vulkan=plain)
+    for variable in vulkan.WAYS:
+        plan = planner.plan(trial._replace(vulkan=Vulkan(variable=variable)))
+        if _write(plan, snapshot):
+            break
+        found = devices.ask_vulkan(under(plan, children)) or Vulkan()
+        if found.nvidia_count or found.failure:
+            return trial._replace(
+                vulkan=found if found.failure else found._replace(variable=variable)
+            )
+    return trial._replace(vulkan=plain)
 
 
 def _draw_on_own_gpu(trial: Trial, placement: Placement, children: Children) -> Trial:
@@ -96,9 +152,13 @@ def _draw_on_own_gpu(trial: Trial, placement: Placement, children: Children) -> 
     if not nvidia:
         return _failed(trial, "glvnd listed none of NVIDIA's devices")
     own = [each for each in nvidia if placement.own and placement.identify(each) == placement.own]
-    if trial.route == SELECTOR and placement.own and placement.own.egl is not None:
-        if not own or own[0].number != 0:
-            return _failed(trial, "the selector did not list this process's GPU first")
+    if (
+        trial.route == SELECTOR
+        and own
+        and own[0].number == 0
+        and placement.own
+        and not placement.own.refusal
+    ):
         return _draw(trial, own[:1], children)
     # Another of the job's GPUs is still far better than the CPU.
     others = [each for each in nvidia if each not in own and placement.may_draw_on(each)]

@@ -20,15 +20,15 @@ static void *(*vendor_function)(const char *);
 static unsigned (*vendor_devices)(int, void **, int *);
 
 /* Returns the number of GPUs, or 0 unless the table is whole and was written for these devices. */
-static int read_table(Gpu *gpus, void **devices, int listed) {
+static int read_table(Gpu *gpus, int *ordinals_first, void **devices, int listed) {
     unsigned (*query)(void *, int, int, void *, int *) = vendor_function("eglQueryDeviceBinaryEXT");
     char text[MOST * 192] = "", *next, file[32];
     int fd = open(env("EGL_DOCTOR_TABLE"), O_RDONLY | O_NONBLOCK | O_CLOEXEC), count, total, used;
     if (fd < 0 || (read(fd, text, sizeof text - 1) < 1) | close(fd)) return 0;
     unsigned sum = 5381, stated_sum = (unsigned)strtoul(text, &next, 10), tag, uuid[4];
     for (const char *each = next; *each; each++) sum = sum * 33 + (unsigned char)*each;
-    if (sum != stated_sum || sscanf(next, "%2d %2d%n", &count, &total, &used) != 2) return 0;
-    if (total != listed || count < 1 || count > MOST) return 0;
+    if (sscanf(next, "%2d %2d %1d%n", &count, &total, ordinals_first, &used) < 3) return 0;
+    if (sum != stated_sum || total != listed || count < 1 || count > MOST) return 0;
     int rows = strcmp(env("CUDA_DEVICE_ORDER"), "PCI_BUS_ID") ? count : 2 * count;
     for (int row = 0; row < rows; row++) {
         Gpu *gpu = &gpus[row % count];
@@ -45,12 +45,15 @@ static int read_table(Gpu *gpus, void **devices, int listed) {
 }
 
 /* Fills list with NVIDIA's indices in the order to offer them. Returns 0 to leave theirs alone. */
-static int arrange(int *list, const Gpu *gpus, int count) {
+static int arrange(int *list, void **devices, int listed) {
+    Gpu gpus[MOST];
+    int ordinals_first, count = read_table(gpus, &ordinals_first, devices, listed);
     int mask[MOST], by_uuid, visible = read_mask(mask, &by_uuid, gpus, count), length = 0;
     int ordinal = visible ? own_ordinal(mask, visible, gpus, count) : -1;
     int own = visible ? gpus[mask[ordinal < 0 ? 0 : ordinal]].egl : -1;
-    for (int i = 0; own >= 0 && i < ASKED_FOR; i++) {
-        int gpu = !by_uuid && place_of(i, mask, visible) >= 0 ? i : mask[i < visible ? i : 0];
+    for (int i = 0; own >= 0 && (i < ASKED_FOR || i < listed); i++) {
+        int is_entry = !by_uuid && place_of(i, mask, visible) >= 0;
+        int gpu = is_entry && !(ordinals_first && i < visible) ? i : mask[i < visible ? i : 0];
         list[length++] = ordinal >= 0 || i == 0 || gpus[gpu].egl < 0 ? own : gpus[gpu].egl;
     }
     for (int i = 0, egl; own >= 0 && i < visible; i++)
@@ -60,10 +63,9 @@ static int arrange(int *list, const Gpu *gpus, int count) {
 
 static unsigned query_devices(int most, void **devices, int *count) {
     void *listed[MOST];
-    Gpu gpus[MOST];
-    int list[ASKED_FOR + MOST], found = 0, length = 0;
+    int list[2 * MOST], found = 0, length = 0;
     if (strcmp(env("EGL_DOCTOR_SELECTOR"), "off") && vendor_devices(MOST, listed, &found))
-        length = found < MOST ? arrange(list, gpus, read_table(gpus, listed, found)) : 0;
+        length = found < MOST ? arrange(list, listed, found) : 0;
     if (!length || !count || (devices && most < 1)) return vendor_devices(most, devices, count);
     *count = devices && most < length ? most : length;
     for (int i = 0; devices && i < *count; i++) devices[i] = listed[list[i]];

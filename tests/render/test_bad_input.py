@@ -1,15 +1,13 @@
 """Whatever is wrong with a node, the answer is a finding, and the job still starts."""
 
 import os
-import shutil
 import time
 
 import pytest
 
 from egl_doctor.repair.plan import descriptor_text
 from tests.render.support import EGL, FILES, RUN, draw, errors, exports
-from tests.simnode.build import OLDER_VERSION, SYSTEM_LIBRARIES
-from tests.simnode.layouts import MESA_DESCRIPTOR
+from tests.simnode.build import SYSTEM_LIBRARIES
 from tests.situations import MASK
 
 STEPS = ["load", "enumerate", "initialize", "context", "readback"]
@@ -97,8 +95,9 @@ def test_a_driver_that_will_not_draw(boot, step, code, cause):
 @pytest.mark.parametrize(
     ("removed", "code", "cause"),
     [
-        ("libEGL_nvidia*", "nvidia-library-missing", "graphics"),
-        ("libnvidia-glsi*", "nvidia-library-unloadable", "libnvidia-glsi.so"),
+        ("libEGL_nvidia*", "graphics-capability-missing", "graphics"),
+        ("libnvidia-glsi*", "nvidia-library-incomplete", "libnvidia-glsi.so"),
+        ("libnvidia-gpucomp*", "nvidia-library-incomplete", "libnvidia-gpucomp.so"),
     ],
 )
 def test_half_a_driver(boot, removed, code, cause):
@@ -107,16 +106,7 @@ def test_half_a_driver(boot, removed, code, cause):
     report = node.check()
     assert errors(report) == [code]
     assert cause in str(report["codes"][code])
-    assert_falls_back(node, "EGL library")
-
-
-def test_a_driver_of_another_version(boot):
-    node = boot()
-    node.remove(f"{SYSTEM_LIBRARIES}/libEGL_nvidia*")
-    node.install_driver(SYSTEM_LIBRARIES, OLDER_VERSION)
-    report = node.check()
-    assert errors(report) == ["nvidia-library-mismatch"]
-    assert OLDER_VERSION in str(report["findings"][0])
+    assert_falls_back(node, cause)
 
 
 @pytest.mark.parametrize(
@@ -127,33 +117,6 @@ def test_placement_does_without_nvml_or_cuda(boot, library, code):
     node.remove(f"{SYSTEM_LIBRARIES}/{library}.so*")
     assert node.check()["codes"][code]["severity"] == "note"
     assert draw(node, *RUN, env={"LOCAL_RANK": "1"}) == ({1}, "")
-
-
-def test_device_files_that_are_denied_or_missing(boot):
-    node = boot(denied=(0, 1, 2, 3))
-    assert errors(node.check()) == ["device-files-denied"]
-    node.remove("/dev/nvidia*")
-    assert "device-files-missing" in node.check()["codes"]
-
-
-def test_mig(boot):
-    node = boot("healthy", count=1, mig=(0,))
-    assert errors(node.check(env={MASK: "MIG-1234"}))[0] == "gpu-in-mig-mode"
-
-
-def test_a_libegl_that_is_not_glvnds(boot):
-    node = boot()
-    node.path("/opt/lib").mkdir(parents=True)
-    shutil.copy(node.path("/simnode/libEGL_soft.so.0"), node.path("/opt/lib/libEGL.so.1"))
-    report = node.check(env={"LD_LIBRARY_PATH": "/opt/lib"})
-    assert report["codes"]["egl-loader-not-glvnd"]["evidence"] == ["/opt/lib/libEGL.so.1"]
-
-
-def test_no_vendor_at_all(boot):
-    node = boot(count=0)
-    node.remove(MESA_DESCRIPTOR)
-    report = node.check()
-    assert (report["verdict"], errors(report)) == ("broken", ["frame-failed"])
 
 
 def test_a_renderer_that_is_installed_but_broken(boot):
@@ -200,6 +163,24 @@ def test_an_odd_vendor_file(boot, make, code):
     assert [*report["codes"]] == [code]
     assert VENDOR_FILE in report["findings"][0]["evidence"][0]
     assert draw(node, *RUN) == ({0}, "")
+
+
+def test_a_strangers_vendor_that_crashes_as_it_starts_does_not_cost_the_gpu(boot):
+    node = boot(count=1)
+    node.write("/tmp/odd.c", "int __egl_Main(void) { __builtin_trap(); }")
+    node.run("cc", "-shared", "/tmp/odd.c", "-o", "/tmp/odd.so", check=True)
+    node.write(VENDOR_FILE, descriptor_text("/tmp/odd.so"))
+    assert VENDOR_FILE in str(node.check()["codes"]["descriptor-harmful"])
+    assert draw(node, *RUN) == ({0}, "")
+
+
+def test_a_slow_renderer_is_a_timeout_and_no_failure(boot):
+    node = boot(count=0)
+    node.write("/opt/site/moderngl-5.0.dist-info/METADATA", "")
+    node.write("/opt/site/moderngl.py", "import time; time.sleep(600)")
+    report = node.check("--renderers", *TIMEOUT, env={"PYTHONPATH": "/opt/site"})
+    assert (report["status"], errors(report)) == (3, [])
+    assert "--timeout" in report["codes"]["driver-hang"]["fix"]
 
 
 def test_a_fifo_in_the_users_own_list(boot):

@@ -7,6 +7,7 @@ import pytest
 from egl_doctor import variables
 from tests.programs import DRAW, drawn
 from tests.render.support import FILES, RUN, draw, errors, exports
+from tests.simnode import uuid
 from tests.simnode.build import SYSTEM_LIBRARIES
 from tests.situations import MASK
 
@@ -99,7 +100,7 @@ def test_a_healthy_node_that_inherits_our_environment_still_draws_on_its_gpus(
     boot, layout, selector
 ):
     switch = {"EGL_DOCTOR_SELECTOR": selector}
-    inherited = {**switch, **exports(boot(layout), env=switch)}
+    inherited = {**switch, **exports(boot(layout), env={**switch, MASK: f"{uuid(2)},{uuid(3)}"})}
     other = boot("healthy", count=2)
     assert draw(other, env=inherited) == ({0}, "")
     assert len(other.ledger("main")) == 1
@@ -130,6 +131,13 @@ def test_nested_launches_change_nothing_more_and_outlive_a_temp_cleaner(boot):
     assert "Run  " not in node.run("egl-doctor", "check", env=repaired, check=True).stdout
     node.remove("/tmp/egl-doctor*")
     assert draw(node, *RUN, env={**repaired, "LOCAL_RANK": "1"}) == ({1}, "")
+
+
+def test_an_inner_launch_may_choose_osmesa_although_we_chose_egl_for_pyrender(boot):
+    node, site = boot(), {"PYTHONPATH": "/opt/site"}
+    node.write("/opt/site/pyrender-0.1.dist-info/METADATA", "")
+    assert exports(node, env=site)["PYOPENGL_PLATFORM"] == "egl"
+    assert "on the CPU" in draw(node, *RUN, "env", "MUJOCO_GL=osmesa", *RUN, env=site)[1]
 
 
 def test_a_pinned_ranks_variables_do_not_pin_another(boot):

@@ -61,7 +61,7 @@ def test_neither_loads_a_driver_and_diagnose_changes_nothing(boot):
         (["local_rank=-1"], 3),
         (["gpu=0", "gpu=2"], 2),
         (["gpu=1", ""], 0),
-        (["gpu=1", "local_rank=2"], 0),
+        (["gpu=1", "local_rank=2"], 2),
     ],
     ids=str,
 )
@@ -72,10 +72,11 @@ def test_a_program_may_name_its_gpu_or_rank(boot, calls, gpu, selector):
     assert node.gpus_drawn_on() == {gpu}
 
 
-def test_ranks_that_rank_zero_starts_get_their_own_gpus(boot):
+@pytest.mark.parametrize("argument", ["local_rank", "gpu"])
+def test_ranks_that_rank_zero_starts_get_their_own_gpus(boot, argument):
     node = boot()
-    program = """
-        egl_doctor.configure(local_rank=0)
+    program = f"""
+        egl_doctor.configure({argument}=0)
         draw("mujoco")
         subprocess.run(["env", "LOCAL_RANK=1", "python", "-m", "draw", "mujoco"], check=True)
     """

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from egl_doctor.placement.choice import Placement
 from egl_doctor.placement.inventory import NodeGpu
 from egl_doctor.repair import selector
 from egl_doctor.snapshot import EglDevice
@@ -84,6 +85,7 @@ def test_a_driver_that_rejects_the_selector_gets_variables(boot, effect):
     assert node.check(env=rank)["codes"]["selector-unused"]["severity"] == "note"
     assert node.check()["codes"]["selector-unused"]["severity"] == "warning"
     assert "MUJOCO_EGL_DEVICE_ID" not in exports(node)
+    assert "ranks that start from here may miss" in node.run(*RUN, "true").stderr
 
 
 def test_what_variables_cannot_cover_is_a_finding(boot):
@@ -92,10 +94,19 @@ def test_what_variables_cannot_cover_is_a_finding(boot):
 
 
 @pytest.mark.parametrize("switch", [{}, OFF], ids=["selector", "variables"])
-@pytest.mark.parametrize(("mask", "gpus"), [({}, [0, 1, 2, 3]), ({MASK: "3,2"}, [3, 2])])
+@pytest.mark.parametrize(
+    ("mask", "gpus"),
+    [
+        ({}, [0, 1, 2, 3]),
+        ({MASK: "3,2"}, [3, 2]),
+        ({MASK: "1,2"}, [1, 2]),
+        ({MASK: f"{uuid(3)},{uuid(1)}"}, [3, 1]),
+    ],
+)
 def test_a_program_that_spreads_its_own_workers_by_index(boot, mask, gpus, switch):
     node = boot()
-    script = f'for at in $(seq 0 {len(gpus) - 1}); do MUJOCO_EGL_DEVICE_ID=$at "$@" || exit; done'
+    worker = 'MUJOCO_EGL_DEVICE_ID=${MUJOCO_EGL_DEVICE_ID:-$at} "$@"'
+    script = f"for at in $(seq 0 {len(gpus) - 1}); do {worker} || exit; done"
     command = (*RUN, "sh", "-c", script, "sh", "python", DRAW, "mujoco")
     result = node.run(*command, env={**mask, **switch})
     assert [used for _, used in drawn(node, result)] == [{gpu} for gpu in gpus]
@@ -142,6 +153,29 @@ def test_a_gpu_that_egl_does_not_offer(boot):
     assert node.gpus_drawn_on(by="doctor") == {3}
 
 
+def test_one_ranks_proof_does_not_send_another_to_a_gpu_that_will_not_start(boot):
+    node, second = boot("healthy", mig=(1,)), {"LOCAL_RANK": "1"}
+    assert draw(node, *RUN, env={"LOCAL_RANK": "0"}) == ({0}, "")
+    gpus, remark = draw(node, *RUN, env=second)
+    assert (gpus, "MIG" in remark) == (draw(node, env={**EGL, **second})[0], True)
+    assert uuid(1)[:12] in draw(node, *RUN, "env", "LOCAL_RANK=1")[1]
+
+
+def test_a_passing_failure_of_cuda_is_neither_guessed_round_nor_kept(boot):
+    node = boot(fastest_first=(3, 2, 1, 0))
+    node.inject("cuda", "fail")
+    assert "may not reach" in node.run(*RUN, "true").stderr
+    node.heal()
+    assert draw(node, *RUN) == ({3}, "")
+
+
+def test_an_index_beyond_the_tenth_is_the_ranks_gpu_too(boot):
+    node = boot(count=16, egl_order=tuple(range(16)))
+    program = "from egl_doctor.probe.child.frame import *; list(through_egl([13]))"
+    node.run(*RUN, "python", "-c", program, env={"LOCAL_RANK": "13"}, check=True)
+    assert [each.gpu for each in node.ledger("context")] == [13, 13]
+
+
 def test_the_selector_around_real_mesa(tmp_path):
     program = f"""
 from egl_doctor.probe.child.egl import Egl
@@ -163,5 +197,5 @@ import runpy; runpy.run_path({str(DRAW)!r})["draw"]("mujoco")
     mesas_own = count_devices_and_draw()
     software = NodeGpu(uuid(0), None, None, fastest=0, by_bus=0, egl=mesas_own - 1)
     devices = [EglDevice(number) for number in range(mesas_own)]
-    (tmp_path / "table").write_text(selector.table([software], devices, ()))
+    (tmp_path / "table").write_text(selector.Selector(Placement([software], {}), devices).table())
     assert mesas_own < count_devices_and_draw() == 10

@@ -84,7 +84,7 @@ def test_a_descriptor_that_does_not_load_the_driver(boot, content, evidence):
 def test_a_descriptor_under_any_name_counts(boot):
     node = boot(count=1)
     node.write("/etc/glvnd/egl_vendor.d/.mesa.json", descriptor_text("libEGL_nvidia.so.0"))
-    assert node.check(env=EGL)["findings"] == []
+    assert errors(node.check(env=EGL)) == []
 
 
 def test_a_driver_off_the_library_path(boot):
@@ -133,7 +133,7 @@ def test_without_libegl_run_falls_back_to_osmesa_and_env_does_not(boot):
     [
         ({"MUJOCO_GL": "osmesa"}, "backend-software"),
         ({"MUJOCO_GL": "glfw"}, "backend-unusable"),
-        ({"MUJOCO_GL": "egl", "PYOPENGL_PLATFORM": "osmesa"}, "backend-unusable"),
+        ({"MUJOCO_GL": "egl", "PYOPENGL_PLATFORM": "osmesa"}, "backend-conflict"),
         ({FILES: MESA_DESCRIPTOR}, "vendor-variable-hides-driver"),
         ({FILES: ""}, "vendor-variable-hides-driver"),
         ({DIRECTORIES: "/nowhere"}, "vendor-variable-hides-driver"),

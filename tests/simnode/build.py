@@ -17,10 +17,11 @@ def build_driver(directory):
     for version in (VERSION, OLDER_VERSION):
         libraries = directory / version
         libraries.mkdir()
-        glsi = _compile(
-            libraries, f"libnvidia-glsi.so.{version}", f'-DVERSION="{version}"', "glsi.c"
-        )
-        _compile(libraries, "libEGL_nvidia.so.0", "egl.c", "node.c", glsi, "-ldl")
+        part = [f'-DVERSION="{version}"', "part.c"]
+        glsi = _compile(libraries, f"libnvidia-glsi.so.{version}", *part)
+        gpucomp = _compile(libraries, f"libnvidia-gpucomp.so.{version}", *part)
+        _compile(libraries, f"libnvidia-eglcore.so.{version}", *part, "-Wl,--no-as-needed", gpucomp)
+        _compile(libraries, "libEGL_nvidia.so.0", "egl.c", "vulkan.c", "node.c", glsi, "-ldl")
         _compile(libraries, "libnvidia-ml.so.1", "nvml.c", "node.c")
         _compile(libraries, "libcuda.so.1", "cuda.c", "node.c")
     # Under its own soname, the copy would share its state with the Mesa that glvnd loads.

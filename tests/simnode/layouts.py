@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from tests.simnode.build import SYSTEM_LIBRARIES
 
 NVIDIA_DESCRIPTOR = "/usr/share/glvnd/egl_vendor.d/10_nvidia.json"
+VULKAN_DESCRIPTOR = "/etc/vulkan/icd.d/nvidia_icd.json"
 MESA_DESCRIPTOR = "/usr/share/glvnd/egl_vendor.d/50_mesa.json"
 
 

@@ -1,5 +1,6 @@
 """A running node: its own root, /dev, processes and loopback, with the fake driver inside."""
 
+import dataclasses
 import json
 import os
 import shutil
@@ -9,9 +10,10 @@ import sys
 from collections import namedtuple
 from pathlib import Path
 
+from egl_doctor.repair import vulkan
 from egl_doctor.repair.plan import descriptor_text
 from tests.simnode.build import SYSTEM_LIBRARIES, VERSION
-from tests.simnode.layouts import NVIDIA_DESCRIPTOR
+from tests.simnode.layouts import NVIDIA_DESCRIPTOR, VULKAN_DESCRIPTOR
 from tests.simnode.topology import pci, uuid
 
 Entry = namedtuple("Entry", "event pid gpu by")
@@ -75,6 +77,11 @@ class Node:
         """Lets programs open the device files of all GPUs but these."""
         for gpu in self.topology.gpus:
             self.path(f"/dev/nvidia{self.topology.minor(gpu)}").chmod(0 if gpu in gpus else 0o666)
+
+    def reshape(self, **changes):
+        """Changes what the driver says of its GPUs."""
+        self.topology = dataclasses.replace(self.topology, **changes)
+        self.write("/simnode/topology", self.topology.text())
 
     def inject(self, step, effect, gpu=-1):
         """Makes the driver "hang", "crash" or "fail" at a step: see `fault(` in `driver/`."""
@@ -186,3 +193,4 @@ class Node:
                 link.symlink_to(f"{layout.libraries}/{library.name}")
         if layout.descriptor:
             self.write(NVIDIA_DESCRIPTOR, descriptor_text("libEGL_nvidia.so.0"))
+            self.write(VULKAN_DESCRIPTOR, vulkan.descriptor_text("libEGL_nvidia.so.0"))

@@ -104,6 +104,12 @@ def test_a_useless_stderr_does_not_stop_the_job(redirection):
     assert subprocess.check_output(command, env=BARE) == b"started\n"
 
 
+def test_output_that_cannot_be_written_is_one_line_of_error():
+    command = ["sh", "-c", '"$@" >/dev/full', "sh", *DOCTOR, "explain", "mask-empty"]
+    result = subprocess.run(command, env=BARE, capture_output=True)
+    assert result.stderr == b"Error: can't write the output: No space left on device\n"
+
+
 def test_importing_the_package_loads_nothing_else():
     program = "import sys; known = {*sys.modules}; import egl_doctor; print({*sys.modules} - known)"
     assert subprocess.check_output([sys.executable, "-c", program]) == b"{'egl_doctor'}\n"

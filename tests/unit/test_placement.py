@@ -2,7 +2,7 @@ import pytest
 
 from egl_doctor.placement.choice import Placement
 from egl_doctor.placement.inventory import inventory
-from egl_doctor.placement.rank import state_rank
+from egl_doctor.placement.rank import statement
 from egl_doctor.snapshot import EglDevice, EglList, Failure, GpuList
 from tests.simnode.topology import pci, uuid
 from tests.unit.machines import egl_devices, gpu_list, node_gpus, nvidia_node
@@ -44,13 +44,22 @@ def test_an_empty_mask_chooses_nothing():
 
 
 def test_ranks_started_from_rank_zero_do_not_inherit_its_stated_rank():
-    stated = {"EGL_DOCTOR_RANK": state_rank(0, {})}
+    stated = {"EGL_DOCTOR_STATED_RANK": statement(0, {})}
     assert Placement(GPUS, stated).rank.number == 0
     assert Placement(GPUS, {**stated, "LOCAL_RANK": "2"}).rank.number == 2
+    assert Placement(GPUS, {**stated, "OMPI_COMM_WORLD_LOCAL_RANK": "1"}).rank.number == 1
 
 
 @pytest.mark.parametrize(
-    ("mask", "allowed"), [(None, [2, 3, 0, 1]), ("", [2, 3, 0, 1]), ("0,1", [3, 0]), ("MIG-1", [])]
+    ("mask", "allowed"),
+    [
+        (None, [2, 3, 0, 1]),
+        ("", [2, 3, 0, 1]),
+        ("0,1", [3, 0]),
+        ("MIG-1", []),
+        ("1,1", [0]),
+        ("9,1", [0]),
+    ],
 )
 def test_the_doctor_keeps_off_gpus_outside_the_mask(mask, allowed):
     placement = Placement(GPUS, {} if mask is None else {MASK: mask})

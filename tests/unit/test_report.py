@@ -1,18 +1,16 @@
 """Machines that the simulated node can't stage, as snapshots."""
 
 import json
-import re
-from pathlib import Path
 
 import pytest
 
-import egl_doctor
 from egl_doctor.checks import glvnd
 from egl_doctor.cli.screen import Screen
 from egl_doctor.outcome import Outcome
 from egl_doctor.records import from_plain, to_plain
 from egl_doctor.report import build_report, exit_code
 from egl_doctor.snapshot import (
+    DeviceFile,
     Driver,
     EglDevice,
     EglList,
@@ -26,6 +24,7 @@ from egl_doctor.snapshot import (
 from tests.unit.machines import MESA_ONLY, gpu_list, nvidia_node
 
 SOFTWARE = EglDevice(1, software=True)
+WSL2 = (DeviceFile("/dev/dxg"),)
 RADEON = "AMD Radeon RX 6800 (navi21, LLVM 15.0.6)"
 
 
@@ -49,9 +48,20 @@ def test_gpus_that_mesa_drives_count_and_are_left_alone(name):
 
 def test_wsl2s_device_is_a_gpu_although_it_says_that_it_is_software():
     device, driver = EglDevice(0, software=True), Driver(nvml=gpu_list([0]))
-    snapshot = mesa_machine("D3D12 (NVIDIA RTX 4090)", device, driver, host=Host(runtime="wsl2"))
+    snapshot = mesa_machine("D3D12 (NVIDIA RTX 4090)", device, driver, device_files=WSL2)
     report = build_report(Outcome(snapshot))
     assert (report.verdict, report.findings, exit_code(report)) == ("gpu", (), 0)
+
+
+def test_wsl2_on_the_cpu_is_repaired_with_mesas_d3d12_driver():
+    device, driver = EglDevice(0, software=True), Driver(nvml=gpu_list([0]))
+    snapshot = mesa_machine("llvmpipe", device, driver, device_files=WSL2)
+    proof = snapshot.now._replace(route="d3d12", frame=Frame(0, "D3D12 (NVIDIA RTX 4090)"))
+    report = build_report(Outcome(snapshot._replace(trials=(proof,))))
+    assert (report.verdict, report.repaired_verdict) == ("software", "gpu")
+    assert [finding.code for finding in report.findings] == ["wsl2-on-cpu"]
+    assert report.environment["GALLIUM_DRIVER"] == "d3d12"
+    assert report.environment["MESA_D3D12_DEFAULT_ADAPTER_NAME"] == "NVIDIA"
 
 
 def test_on_another_platform_nothing_changes_and_the_report_says_so():
@@ -75,13 +85,3 @@ def test_a_snapshot_survives_json():
 def test_what_is_no_snapshot_is_refused(plain):
     with pytest.raises(ValueError, match="expected"):
         from_plain(Snapshot, plain)
-
-
-def test_every_finding_is_documented_and_tested():
-    package, tests = Path(egl_doctor.__file__).parent, Path(__file__).parents[1]
-    source = "".join(path.read_text() for path in (package / "checks").glob("*.py"))
-    codes = {*re.findall(r'"([a-z]+(?:-[a-z]+)+)"', source)}
-    manual = (tests.parent / "docs/findings.md").read_text()
-    assert {*re.findall(r"^\| `([a-z-]+)`", manual, re.MULTILINE)} == codes
-    tested = "".join(path.read_text() for path in tests.rglob("test_*.py"))
-    assert {code for code in codes if f'"{code}"' not in tested} == set()

@@ -12,12 +12,15 @@ from hypothesis import strategies as st
 from egl_doctor import variables
 from egl_doctor.placement.choice import Placement
 from egl_doctor.repair import selector
+from egl_doctor.repair.selector import Selector
+from egl_doctor.snapshot import Installed
 from tests.needs import need, need_program
 from tests.simnode import uuid
 from tests.unit.machines import egl_devices, node_gpus
 
 ORDER = (2, 3, 0, 1)
-TABLE = selector.table(node_gpus(ORDER), egl_devices(ORDER), ()).encode()
+MUJOCO_4 = (Installed("mujoco", "4.0", "python"),)
+TABLE = Selector(Placement(node_gpus(ORDER), {}), egl_devices(ORDER)).table().encode()
 UNCHANGED = list(ORDER)
 
 
@@ -84,7 +87,7 @@ def situations(draw):
         variables.MASK: st.builds(str.join, st.sampled_from([",", " , "]), entries),
         variables.CUDA_ORDER: st.sampled_from(["PCI_BUS_ID", "FASTEST_FIRST", "pci_bus_id"]),
         variables.GPU: ranks | uuids,
-        variables.STATED_RANK: st.builds("{}@{}".format, ranks, st.just("") | numbers) | junk,
+        variables.STATED_RANK: st.builds("{}@{}".format, st.just("") | ranks, ranks) | junk,
         **dict.fromkeys((*variables.LAUNCHER_RANKS, variables.SLURM_RANK), ranks),
         **dict.fromkeys((variables.SLURM_TASKS, variables.SLURM_NODES), ranks),
     }
@@ -95,12 +98,12 @@ def situations(draw):
 
 
 @settings(max_examples=600)
-@given(situations())
-def test_c_and_python_agree(offered, situation):
+@given(situations(), st.sampled_from([(), MUJOCO_4]))
+def test_c_and_python_agree(offered, situation, installed):
     fastest_first, egl_order, environment = situation
-    gpus = node_gpus(egl_order, fastest_first)
-    table = selector.table(gpus, egl_devices(egl_order), ()).encode()
-    expected = [gpu.by_bus for gpu in selector.offered(Placement(gpus, environment))]
+    placement = Placement(node_gpus(egl_order, fastest_first), environment)
+    twin = Selector(placement, egl_devices(egl_order), installed)
+    table, expected = twin.table().encode(), [gpu.by_bus for gpu in twin.offered()]
     assert offered(environment, table, egl_order) == (expected or list(egl_order))
 
 
@@ -110,7 +113,17 @@ def test_c_and_python_agree(offered, situation):
 def test_c_and_python_agree_on_slurm_steps(offered, localid, tasks, nodes):
     step = {"SLURM_LOCALID": localid, "SLURM_STEP_NUM_TASKS": tasks, "SLURM_STEP_NUM_NODES": nodes}
     environment = variables.changed({}, step)
-    expected = selector.offered(Placement(node_gpus(ORDER), environment))
+    expected = Selector(Placement(node_gpus(ORDER), environment), egl_devices(ORDER)).offered()
+    assert offered(environment) == [gpu.by_bus for gpu in expected]
+
+
+@pytest.mark.parametrize("stated", ["@2", "1@2", "1@3", "2"])
+@pytest.mark.parametrize("name", [variables.STATED_GPU, variables.STATED_RANK])
+@pytest.mark.parametrize("rank", ["", "0", "1"])
+def test_c_and_python_agree_on_what_configure_stated(offered, stated, name, rank):
+    choice = "2" if name == variables.STATED_GPU else ""
+    environment = {name: stated, variables.GPU: choice, "MPI_LOCALRANKID": rank}
+    expected = Selector(Placement(node_gpus(ORDER), environment), egl_devices(ORDER)).offered()
     assert offered(environment) == [gpu.by_bus for gpu in expected]
 
 
@@ -123,7 +136,7 @@ def test_a_damaged_table_changes_nothing(offered, position, flipped, is_cut):
 
 @given(st.lists(st.sampled_from([*TABLE.split(), b"-9", b"99", b"64", b"x" * 99]), max_size=40))
 def test_nonsense_under_a_right_checksum_harms_nothing(offered, words):
-    body, checksum = b" 4 4 " + b" ".join(words), 5381
+    body, checksum = b" 4 4 0 " + b" ".join(words), 5381
     for byte in body:
         checksum = (checksum * 33 + byte) % 2**32
     assert {*offered({"LOCAL_RANK": "1"}, b"%d%s" % (checksum, body))} <= {*ORDER}

@@ -7,7 +7,7 @@ import ctypes
 import os
 import re
 import sys
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator
 
 from egl_doctor.probe import files
 from egl_doctor.probe.child import Refusal, asked_for, refused
@@ -15,6 +15,16 @@ from egl_doctor.probe.child.identity import pci_text, uuid_text
 
 
 def nvml(search_path: list[str], only: int | None = None) -> Iterator[object]:
+    return _ask_nvml(_describe_nvml, search_path, only)
+
+
+def processes(search_path: list[str], only: int | None = None) -> Iterator[object]:
+    return _ask_nvml(_list_uses, search_path, only)
+
+
+def _ask_nvml(
+    describe: Callable[[Any, object], object], search_path: list[str], only: int | None
+) -> Iterator[object]:
     sys.path += search_path
     try:
         import pynvml
@@ -28,9 +38,24 @@ def nvml(search_path: list[str], only: int | None = None) -> Iterator[object]:
     yield count
     for index in asked_for(count, only):
         try:
-            yield _describe_nvml(pynvml, pynvml.nvmlDeviceGetHandleByIndex(index))
+            yield describe(pynvml, pynvml.nvmlDeviceGetHandleByIndex(index))
         except pynvml.NVMLError as error:
-            yield refused(error)
+            is_not_ours = error.value == pynvml.NVML_ERROR_NO_PERMISSION
+            yield {} if is_not_ours and describe is _list_uses else refused(error)
+
+
+def _list_uses(pynvml: Any, handle: object) -> dict[str, object]:
+    uuid = os.fsdecode(pynvml.nvmlDeviceGetUUID(handle))
+    lists = {
+        True: pynvml.nvmlDeviceGetGraphicsRunningProcesses(handle),
+        False: pynvml.nvmlDeviceGetComputeRunningProcesses(handle),
+    }
+    uses = [
+        (each.pid, uuid, draws, each.usedGpuMemory and each.usedGpuMemory >> 20)
+        for draws, listed in lists.items()
+        for each in listed
+    ]
+    return {"uses": uses}
 
 
 def _describe_nvml(pynvml: Any, handle: object) -> dict[str, object]:
@@ -44,6 +69,8 @@ def _describe_nvml(pynvml: Any, handle: object) -> dict[str, object]:
         gpu["minor"] = pynvml.nvmlDeviceGetMinorNumber(handle)
     with contextlib.suppress(pynvml.NVMLError):
         gpu["mig"] = bool(pynvml.nvmlDeviceGetMigMode(handle)[0])
+    with contextlib.suppress(pynvml.NVMLError):
+        gpu["free_memory"] = pynvml.nvmlDeviceGetMemoryInfo(handle).free >> 20
     return gpu
 
 

@@ -7,7 +7,7 @@ import os
 from ctypes import byref, c_char_p, c_int, c_ssize_t, c_uint, c_void_p
 from typing import Any, Iterator
 
-from egl_doctor.probe.child import Refusal, asked_for
+from egl_doctor.probe.child import Refusal, asked_for, refused
 from egl_doctor.probe.child.identity import pci_text, uuid_text
 
 _VENDOR = 0x3053
@@ -118,6 +118,19 @@ class Egl:
 def _pci_address(drm_file: str) -> str | None:
     card = f"/sys/class/drm/{os.path.basename(drm_file)}/device"
     return pci_text(os.path.basename(os.path.realpath(card)))
+
+
+def initialise_each(numbers: list[int], only: int | None = None) -> Iterator[object]:
+    """Makes no context."""
+    egl = Egl()
+    handles = egl.devices()
+    yield len(numbers)
+    for position in asked_for(len(numbers), only):
+        try:
+            egl.call("eglTerminate", egl.initialise(handles[numbers[position]]))
+            yield {}
+        except Refusal as error:
+            yield refused(error)
 
 
 def list_devices(nvidia_count: int | None, only: int | None = None) -> Iterator[object]:

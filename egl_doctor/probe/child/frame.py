@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ctypes
 import os
+import time
 from ctypes import c_char_p, c_float, c_void_p
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterator, Sequence
 
 from egl_doctor.probe.child import Refusal
 from egl_doctor.probe.child.egl import Egl
@@ -20,7 +21,7 @@ _ORANGE, _BLUE = (255, 102, 0), (0, 51, 204)
 _TOLERANCE = 2
 
 
-def through_egl(candidates: list[int]) -> Iterator[object]:
+def through_egl(candidates: list[int], until: float = 0) -> Iterator[object]:
     """Draws on the first of these devices that initialises, as renderers do."""
     egl = Egl()
     handles = egl.devices()
@@ -34,12 +35,12 @@ def through_egl(candidates: list[int]) -> Iterator[object]:
             continue
         yield {"number": index}
         egl.make_context(display, _SIZE)
-        yield _draw_and_check(egl.call)
+        yield from _draw_until(egl.call, until)
         return
     raise reason
 
 
-def through_osmesa() -> Iterator[object]:
+def through_osmesa(until: float = 0) -> Iterator[object]:
     library = _load_osmesa()
 
     def call(name: str, *arguments: object, returns: Any = ctypes.c_uint) -> Any:
@@ -49,7 +50,7 @@ def through_osmesa() -> Iterator[object]:
     canvas = ctypes.create_string_buffer(_SIZE * _SIZE * 4)
     if not context or not call("OSMesaMakeCurrent", context, canvas, _UNSIGNED_BYTE, _SIZE, _SIZE):
         raise Refusal("OSMesa could not make a context")
-    yield _draw_and_check(call)
+    yield from _draw_until(call, until)
 
 
 def _load_osmesa() -> ctypes.CDLL:
@@ -62,19 +63,28 @@ def _load_osmesa() -> ctypes.CDLL:
             raise error from None
 
 
-def _draw_and_check(gl: Callable[..., Any]) -> dict[str, object]:
+def _draw_until(gl: Callable[..., Any], until: float) -> Iterator[object]:
+    """One frame, and more until that moment of the monotonic clock."""
+    left, right = _ORANGE, _BLUE
+    _draw_and_check(gl, left, right)
+    yield {"gl_renderer": os.fsdecode(gl("glGetString", GL_RENDERER, returns=c_char_p) or b"")}
+    while time.monotonic() < until:
+        left, right = right, left  # so that a stale frame is a wrong one
+        _draw_and_check(gl, left, right)
+
+
+def _draw_and_check(gl: Callable[..., Any], left: Sequence[int], right: Sequence[int]) -> None:
     # Geometry as well as a clear, since only geometry needs the driver's shader compiler.
-    gl("glClearColor", *(c_float(channel / 255) for channel in (*_BLUE, 255)))
+    gl("glClearColor", *(c_float(channel / 255) for channel in (*right, 255)))
     gl("glClear", _COLOR_BUFFER_BIT)
-    gl("glColor3ub", *_ORANGE)
+    gl("glColor3ub", *left)
     gl("glRecti", -1, -1, 0, 1)
     pixels = ctypes.create_string_buffer(_SIZE * _SIZE * 4)
     gl("glReadPixels", 0, 0, _SIZE, _SIZE, _RGBA, _UNSIGNED_BYTE, pixels)
 
     read, wrong = pixels.raw, 0
     for position in range(_SIZE * _SIZE):
-        drawn = _ORANGE if position % _SIZE < _SIZE // 2 else _BLUE
+        drawn = left if position % _SIZE < _SIZE // 2 else right
         wrong += any(abs(a - b) > _TOLERANCE for a, b in zip(drawn, read[position * 4 :]))
     if wrong:
         raise Refusal(f"{wrong} of {_SIZE * _SIZE} pixels came back wrong")
-    return {"gl_renderer": os.fsdecode(gl("glGetString", GL_RENDERER, returns=c_char_p) or b"")}

@@ -36,6 +36,11 @@ int cuDeviceGetPCIBusId(char *text, int size, int device) {
     return SUCCESS;
 }
 
+int cuDevicePrimaryCtxRetain(void **context, int device) {
+    record("compute", visible[device]);
+    return SUCCESS;
+}
+
 int cuDeviceGetName(char *text, int size, int device) {
     snprintf(text, size, "%s", node()->gpus[visible[device]].name);
     return SUCCESS;

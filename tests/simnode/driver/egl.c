@@ -31,7 +31,14 @@ static EGLBoolean refuse(EGLint error) {
 
 /* Devices */
 
-static bool is_listed(const Gpu *gpu) { return !gpu->denied || strcmp(node()->denial, "hidden"); }
+static bool is_listed(const Gpu *gpu) {
+    char text[512] = "";
+    FILE *file = fopen("/etc/nvidia/nvidia-application-profiles-rc.d/10-container.conf", "re");
+    if (file) fread(text, 1, sizeof text - 1, file), fclose(file);
+    const char *setting = strstr(text, "EGLVisibleDGPUDevices");
+    if (setting && !(strtoul(strchr(setting, ',') + 1, NULL, 0) >> gpu->minor & 1)) return false;
+    return !gpu->denied || strcmp(node()->denial, "hidden");
+}
 
 static EGLBoolean query_devices(EGLint most, EGLDeviceEXT *list, EGLint *count) {
     if (!count || (list && most <= 0)) return refuse(EGL_BAD_PARAMETER);
@@ -102,7 +109,10 @@ static EGLDisplay platform_display(EGLenum platform, void *native, const EGLAttr
 
 static EGLBoolean initialize(EGLDisplay display, EGLint *major, EGLint *minor) {
     int gpu = gpu_of(display, displays);
-    if (node()->gpus[gpu].denied || node()->gpus[gpu].mig || fault("initialize", gpu))
+    char core[64];
+    snprintf(core, sizeof core, "libnvidia-eglcore.so.%s", driver_version());
+    if (node()->gpus[gpu].denied || node()->gpus[gpu].mig || fault("initialize", gpu) ||
+        !dlopen(core, RTLD_LAZY))
         return refuse(EGL_NOT_INITIALIZED);
     if (!software_display) {
         EGLDeviceEXT all[MOST_GPUS];
@@ -153,7 +163,8 @@ static const char *gl_string(unsigned name) {
 }
 
 static void read_pixels(int x, int y, int width, int height, int format, int type, void *pixels) {
-    if (!fault("readback", current_gpu))
+    static int frames;
+    if (!fault("readback", current_gpu) && !(frames++ && fault("later-readback", current_gpu)))
         MESA("glReadPixels")(x, y, width, height, format, type, pixels);
 }
 

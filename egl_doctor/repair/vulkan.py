@@ -1,0 +1,30 @@
+"""Vulkan's loader lacks a descriptor for NVIDIA's driver wherever glvnd does."""
+
+from __future__ import annotations
+
+import json
+
+from egl_doctor import variables
+
+USERS = ("sapien", "mani_skill")  # packages that can't render without Vulkan
+# Adding to the search is gentler than replacing it, but loaders before 1.3.207 can't.
+WAYS = (variables.VULKAN_ADDED, variables.VULKAN_FILES)
+
+# Where a healthy node has its own, should it inherit our list without our file.
+_USUAL = (
+    "/etc/vulkan/icd.d/nvidia_icd.json",
+    "/usr/share/vulkan/icd.d/nvidia_icd.json",
+    "/usr/share/vulkan/icd.d/nvidia_icd.x86_64.json",
+)
+
+
+def descriptor_text(library: str) -> str:
+    """NVIDIA's EGL library is a Vulkan driver too, and unlike its GLX library it needs no X11."""
+    driver = {"library_path": library, "api_version": "1.3.0"}
+    content = {"file_format_version": "1.0.0", "ICD": driver}
+    return json.dumps(content, indent=4, ensure_ascii=False) + "\n"
+
+
+def listing(variable: str, descriptor: str) -> dict[str, str]:
+    others = _USUAL if variable == variables.VULKAN_FILES else ()
+    return {variable: ":".join((descriptor, *others))}

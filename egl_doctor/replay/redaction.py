@@ -1,0 +1,74 @@
+"""Takes out of a snapshot what would identify its author or give away their secrets.
+
+Its variables are already only those of `variables.OBSERVED`. But paths hold names, and a driver
+that crashes may print anything.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from egl_doctor import variables
+from egl_doctor.probe import host
+from egl_doctor.records import from_plain, to_plain
+from egl_doctor.repair import ownership
+from egl_doctor.snapshot import Snapshot
+from egl_doctor.variables import Environment
+
+# These hold only our own words and the hardware's, which a user's name may happen to equal.
+_VOCABULARY = {
+    "distribution",
+    "kind",
+    "platform",
+    "route",
+    "runtime",
+    "scheduler",
+    "uuid",
+    "vendor",
+}
+_SECRET_NAME = re.compile("TOKEN|SECRET|PASSW|CREDENTIAL|KEY|JWT|AUTH")
+_SHORTEST_SECRET = 8
+_ANYONES_HOME = re.compile(r"/(?:home|Users)/[^/:\s'\"]+")
+
+
+def redacted(snapshot: Snapshot, environment: Environment) -> Snapshot:
+    replacements = _replacements(environment)
+
+    def clean(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {k: v if k in _VOCABULARY else clean(v) for k, v in value.items()}
+        if isinstance(value, list):
+            return [clean(each) for each in value]
+        if isinstance(value, str):
+            for pattern, replacement in replacements:
+                value = pattern.sub(replacement, value)
+        return value
+
+    result = from_plain(Snapshot, clean(to_plain(snapshot)))
+    # The record of what we set holds checksums of the values, which have just changed.
+    ours = [name for name in snapshot.environment if ownership.is_ours(name, snapshot.environment)]
+    values = variables.changed(result.environment, {variables.APPLIED: None})
+    users_own = variables.changed(values, dict.fromkeys(ours))
+    return result._replace(environment=ownership.recorded(users_own, values))
+
+
+def _replacements(environment: Environment) -> list[tuple[re.Pattern[str], str]]:
+    names, homes = host.names_and_homes(environment)
+    secrets = [value for name, value in environment.items() if _SECRET_NAME.search(name.upper())]
+    homes = sorted({home.rstrip("/") for home in homes} - {""}, key=len, reverse=True)
+    # "nvidia" is the account on NVIDIA's own boards, and part of every file's name here.
+    names = [name for name in names if len(name) > 1 and name != "nvidia"]
+    return [
+        *(
+            (re.compile(re.escape(each)), "SECRET")
+            for each in secrets
+            if len(each) >= _SHORTEST_SECRET
+        ),
+        *((re.compile(rf"(?<![\w.-]){re.escape(each)}(?![\w.-])"), "~") for each in homes),
+        (_ANYONES_HOME, "/home/USER"),
+        *(
+            (re.compile(rf"(?<![^\W_]){re.escape(each)}(?![^\W\d_])", re.I), "USER")
+            for each in names
+        ),
+    ]
