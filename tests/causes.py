@@ -26,11 +26,11 @@ def setting(**variables):
 
 
 def removing(*patterns):
-    return lambda node: [node.remove(each.replace("LIB", SYSTEM_LIBRARIES)) for each in patterns]
+    return lambda node: [node.remove(each.replace("$LIB", SYSTEM_LIBRARIES)) for each in patterns]
 
 
 def writing(path, content):
-    return lambda node: node.write(path.replace("LIB", SYSTEM_LIBRARIES), content)
+    return lambda node: node.write(path.replace("$LIB", SYSTEM_LIBRARIES), content)
 
 
 def injecting(*fault):
@@ -38,7 +38,7 @@ def injecting(*fault):
 
 
 def running(script):
-    return lambda node: node.run("sh", "-ec", script.replace("LIB", SYSTEM_LIBRARIES), check=True)
+    return lambda node: node.run("sh", "-ec", script.replace("$LIB", SYSTEM_LIBRARIES), check=True)
 
 
 def reshaping(**topology):
@@ -86,7 +86,7 @@ def old_libstdcxx(directory):
     return running(
         f"""mkdir -p {directory}; cd {directory}
         echo 'GLIBCXX_3.4 {{ global: *; }};' >/tmp/map; echo 'int a;' >/tmp/a.c
-        cc -shared /tmp/a.c -Wl,-soname,libstdc++.so.6,--version-script=/tmp/map -o libstdc++.so.6"""
+        cc -shared /tmp/a.c -Wl,--version-script=/tmp/map -o libstdc++.so.6"""
     )
 
 
@@ -100,7 +100,7 @@ def too_new_glvnd(node):
     node.environment["LD_LIBRARY_PATH"] = "/.singularity.d/libs"
 
 
-_NO_EGL_LIBRARY = removing("LIB/libEGL_nvidia*", NVIDIA_DESCRIPTOR)
+_NO_EGL_LIBRARY = removing("$LIB/libEGL_nvidia*", NVIDIA_DESCRIPTOR)
 _LEGACY_HOOK = setting(NVIDIA_VISIBLE_DEVICES="all")
 _OFF = setting(EGL_DOCTOR_SELECTOR="off")
 _MISSING = "nvidia-descriptor-missing"
@@ -132,24 +132,24 @@ CAUSES = [
     Cause(
         "nvidia-library-mismatch",
         f"{OLDER_VERSION}, and the kernel module {VERSION}",
-        both(removing("LIB/libEGL_nvidia*"), older_driver),
+        both(removing("$LIB/libEGL_nvidia*"), older_driver),
     ),
-    Cause("nvidia-library-incomplete", f"gpucomp.so.{VERSION}", removing("LIB/libnvidia-gpucomp*")),
-    Cause("nvidia-library-empty", "docker commit", writing(f"LIB/libEGL_nvidia.so.{VERSION}", "")),
+    Cause(
+        "nvidia-library-incomplete", f"gpucomp.so.{VERSION}", removing("$LIB/libnvidia-gpucomp*")
+    ),
+    Cause("nvidia-library-empty", "docker commit", writing(f"$LIB/libEGL_nvidia.so.{VERSION}", "")),
     Cause(
         "nvidia-library-empty",
         "egl-doctor run",
-        running(
-            "cd LIB; touch libEGL_nvidia.so.470.1; ln -sf libEGL_nvidia.so.470.1 libEGL_nvidia.so.0"
-        ),
+        running("cd $LIB; n=libEGL_nvidia.so; touch $n.470.1; ln -sf $n.470.1 $n.0"),
     ),
     Cause(
         "nvidia-library-off-path",
         "/usr/lib64-nvidia",
-        running("mkdir /usr/lib64-nvidia; mv LIB/libEGL_nvidia* /usr/lib64-nvidia"),
+        running("mkdir /usr/lib64-nvidia; mv $LIB/libEGL_nvidia* /usr/lib64-nvidia"),
     ),
     Cause(
-        "nvidia-library-unloadable", "ELF", writing(f"LIB/libnvidia-glsi.so.{VERSION}", "x" * 999)
+        "nvidia-library-unloadable", "ELF", writing(f"$LIB/libnvidia-glsi.so.{VERSION}", "x" * 999)
     ),
     Cause("nvidia-lists-no-device", "lists no device", injecting("enumerate", "fail")),
     Cause(
@@ -158,14 +158,14 @@ CAUSES = [
         both(removing(NVIDIA_DESCRIPTOR), running("chmod 555 /tmp /var/tmp /dev/shm ~")),
     ),
     Cause("nvml-unavailable", "Driver Not Loaded", injecting("nvml", "fail")),
-    Cause("cuda-unavailable", "libcuda.so.1", removing("LIB/libcuda.so*")),
-    Cause("egl-loader-missing", "libegl1", removing("LIB/libEGL.so*")),
+    Cause("cuda-unavailable", "libcuda.so.1", removing("$LIB/libcuda.so*")),
+    Cause("egl-loader-missing", "libegl1", removing("$LIB/libEGL.so*")),
     Cause("egl-loader-not-glvnd", "libEGL.so.1", foreign_libegl),
-    Cause("opengl-library-missing", "libopengl0", removing("LIB/libOpenGL.so*", "LIB/libGL.so*")),
+    Cause("opengl-library-missing", "libopengl0", removing("$LIB/libOpenGL.so*", "$LIB/libGL.so*")),
     Cause(
         "osmesa-missing",
         "libosmesa6",
-        removing("LIB/libOSMesa.so*"),
+        removing("$LIB/libOSMesa.so*"),
         twin=setting(MUJOCO_GL="osmesa"),
         node=NO_GPU,
     ),
@@ -194,7 +194,7 @@ CAUSES = [
     Cause("vulkan-descriptor-missing", "egl-doctor run", removing(VULKAN_DESCRIPTOR)),
     Cause("vulkan-lists-no-gpu", "unset VK_ICD_FILENAMES", setting(VK_ICD_FILENAMES="/gone.json")),
     Cause(
-        "vulkan-loader-missing", "libvulkan1", removing("LIB/libvulkan.so*"), installing("sapien")
+        "vulkan-loader-missing", "libvulkan1", removing("$LIB/libvulkan.so*"), installing("sapien")
     ),
     Cause("device-files-missing", "/dev/nvidiactl", removing("/dev/nvidiactl")),
     Cause("device-files-missing", "docker run --gpus", removing("/dev/nvidia*"), node=DOCKER),

@@ -7,7 +7,7 @@ from typing import Iterator
 from egl_doctor.checks import advice
 from egl_doctor.checks.finding import Finding, error, warning
 from egl_doctor.outcome import Outcome
-from egl_doctor.repair.plan import GPU_ROUTES
+from egl_doctor.repair.plan import GPU_ROUTES, OSMESA
 
 
 def check_repair(outcome: Outcome) -> Iterator[Finding]:
@@ -29,7 +29,8 @@ def check_unchanged(outcome: Outcome) -> Iterator[Finding]:
     snapshot = outcome.snapshot
     failure = snapshot.now.failure if snapshot.now else None
     if failure and failure.kind == "error":
-        fix = advice.RUN if outcome.repair else advice.install("egl", snapshot.host)
+        mended = outcome.repair is not None and outcome.repair.route != OSMESA
+        fix = advice.RUN if mended else advice.install("egl", snapshot.host)
         yield error(
             "frame-failed", "No frame can be drawn as things stand.", failure.detail, fix=fix
         )

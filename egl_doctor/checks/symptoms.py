@@ -22,6 +22,11 @@ CAUSES = {
     "opengl-library-missing": ("library-shadowed",),
     "descriptor-library-unloadable": (*_NO_DRIVER, "library-shadowed", "nvidia-library-unloadable"),
     "nvidia-descriptor-missing": ("nvidia-library-empty", "nvidia-library-incomplete"),
+    "vulkan-descriptor-missing": (
+        *_NO_DRIVER,
+        "nvidia-descriptor-stale",
+        "nvidia-library-off-path",
+    ),
     "nvidia-lists-no-device": (*_NO_GPU, "profile-hides-gpu"),
     "gpu-not-in-egl": ("gpu-in-mig-mode", "profile-hides-gpu"),
     "gpu-frame-failed": (*_NO_GPU, *_NO_DRIVER, *_UNUSABLE_GPU),

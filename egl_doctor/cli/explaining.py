@@ -30,7 +30,8 @@ def explain(subject: str) -> None:
     """
     pages = read_pages()
     if subject in pages:
-        output.show(f"{click.style(subject, bold=True)}\n\n{pages[subject].text}")
+        paragraphs = map(_filled, pages[subject].text.split("\n\n"))
+        output.show("\n\n".join((click.style(subject, bold=True), *paragraphs)))
         return
     if subject != "-" and not os.path.lexists(subject):
         similar = difflib.get_close_matches(subject.lower(), pages, n=1)
@@ -58,13 +59,19 @@ def _account(reading: Reading, pages: dict[str, Page]) -> str:
         )
     sections.append("Likely causes:" if len(reading.causes) > 1 else "Likely cause:")
     for code in reading.causes:
-        gist = textwrap.fill(pages[code].gist, 80, initial_indent="    ", subsequent_indent="    ")
+        gist = _filled(pages[code].gist, indent="    ")
         sections.append(f"  {click.style(code, bold=True)}\n{gist}")
     sections.append(
         "`egl-doctor explain CODE` gives the fix. `egl-doctor check`, run where the job\n"
         "ran, tells the machine's causes apart."
     )
     return "\n\n".join(sections)
+
+
+def _filled(paragraph: str, indent: str = "") -> str:
+    if paragraph.startswith("    "):  # lines to paste
+        return paragraph
+    return textwrap.TextWrapper(80, indent, indent, break_on_hyphens=False).fill(paragraph)
 
 
 def _quote(remark: str, line: Line) -> str:

@@ -73,7 +73,7 @@ MESSAGES = (
     Message("Failed to open display", "", _NO_DISPLAY, HINT),
     Message("Failed to initialize GLFW", "", _NO_DISPLAY),
     Message("could not initialize GLFW", "", _NO_DISPLAY),
-    Message("GLEW init", "i?alization error", _NO_DISPLAY),
+    Message("GLEW init", "i?ali[sz]ation error", _NO_DISPLAY),
     Message("NoSuchDisplayException", "", _NO_DISPLAY),
     Message("XOpenDisplay: cannot open display", "", _NO_DISPLAY),
     Message("No OpenGL rendering backend is available", "", (*_NO_DISPLAY, "egl-loader-missing")),
