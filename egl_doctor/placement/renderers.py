@@ -125,7 +125,7 @@ TYPICAL = RENDERERS[0]._replace(name="a typical renderer")
 
 
 def behaviour_of(package: Installed) -> Renderer:
-    major = package.version.partition(".")[0]
+    major = package.version.partition(".")[0][:9]
     rows = [each for each in RENDERERS if each.name == package.name]
     return [each for each in rows if not major.isdecimal() or each.since <= int(major)][-1]
 

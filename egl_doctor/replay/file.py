@@ -8,6 +8,7 @@ import os
 import re
 from typing import IO, Iterator
 
+from egl_doctor.placement import renderers
 from egl_doctor.records import from_plain, to_plain, walk
 from egl_doctor.snapshot import SCHEMA, EglDevice, EglList, Gpu, GpuList, Profile, Snapshot, Trial
 
@@ -54,6 +55,9 @@ def _faults(snapshot: Snapshot) -> Iterator[str]:
     """What has the right type, but could not have come from the probe."""
     if snapshot.schema < 1 or not 0 < snapshot.request.timeout < math.inf:
         yield "its schema or its timeout is not a positive number"
+    for each in snapshot.renderers:
+        if each.name not in renderers.NAMES:
+            yield f"{each.name!r:.80} is no known renderer"
     for value in walk(snapshot):
         if isinstance(value, str) and not _is_system_text(value):
             yield f"{value!r:.80} is no text that a machine could hold"

@@ -61,6 +61,7 @@ DEVICES = ("survey", "driver", "egl", "devices")
         (altered(("host", "desktop"), "yes"), "expected bool"),
         (altered(("request", "timeout"), 10**400), "too large"),
         (altered(("request", "timeout"), float("nan")), "timeout"),
+        (altered(("renderers", 0, "name"), "other"), "no known renderer"),
         (altered(("directory",), "\ud800"), "no text"),
         (altered((*DEVICES, 0, "number"), 7), "misnumbered"),
         (altered((*DEVICES, 0, "uuid"), "GPU-zz"), "no UUID"),
