@@ -1,0 +1,272 @@
+"""`make_vec`, and the `gymnasium.vector.VectorEnv` that it returns."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from numbers import Integral
+from typing import Any, Iterable, Sequence, TypeVar
+
+import numpy as np
+from gymnasium import Space
+from gymnasium.error import ResetNeeded
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from egl_doctor.vector import attributes
+from egl_doctor.vector.blueprint import Blueprint
+from egl_doctor.vector.buffers import read_rows
+from egl_doctor.vector.factories import EnvSource, Wrapper
+from egl_doctor.vector.infos import Info, InfoBatcher, Report
+from egl_doctor.vector.placement import Gpus, WorkerPlacement
+from egl_doctor.vector.pool import Pool
+from egl_doctor.vector.schedules import FirstReady, Lockstep
+
+Self = TypeVar("Self")
+
+
+def make_vec(
+    env: EnvSource | Sequence[EnvSource],
+    num_envs: int | None = None,
+    *,
+    workers: int | None = None,
+    gpus: Gpus = "own",
+    batch_size: int | None = None,
+    autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+    wrappers: Iterable[Wrapper] = (),
+    timeout: float | None = None,
+    copy: bool = True,
+    **make_kwargs: Any,
+) -> WorkerVectorEnv:
+    """Run envs in worker processes that draw on this rank's GPU.
+
+    Args:
+        env: A Gymnasium id, a factory, or a list with one for each env.
+        num_envs: How many envs; by default the length of the list, or one.
+        workers: How many processes; by default one for each CPU that this rank may use.
+        gpus: "own" for this rank's GPU, "all" for every GPU in its mask, or CUDA ordinals.
+        batch_size: Return this many envs as soon as they are ready, named by `info["env_id"]`.
+        autoreset_mode: As in Gymnasium.
+        wrappers: Callables that wrap each env, innermost first.
+        timeout: The seconds that one env may spend in one call.
+        copy: If False, observations are views that the next `reset` or `step` overwrites.
+        make_kwargs: Passed to `gymnasium.make`, or to the factory.
+    """
+    envs = WorkerVectorEnv(
+        Blueprint.checked(
+            env,
+            num_envs,
+            workers=workers,
+            gpus=gpus,
+            batch_size=batch_size,
+            autoreset_mode=autoreset_mode,
+            wrappers=wrappers,
+            timeout=timeout,
+            copy=copy,
+            **make_kwargs,
+        )
+    )
+    envs._running()
+    return envs
+
+
+class WorkerVectorEnv(VectorEnv[Any, Any, Any]):
+    """Gives the results of `SyncVectorEnv`, from workers that hold several envs each."""
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        self.num_envs = len(blueprint.factories)
+        self.batch_size = blueprint.batch_size or self.num_envs
+        self.autoreset_mode = blueprint.autoreset_mode
+        self.copy = blueprint.copy
+        self._blueprint = blueprint
+        self._infos = InfoBatcher(self.batch_size)
+        self._pool: Pool | None = None
+
+    # Only an env can tell these, so asking starts the workers.
+
+    @cached_property
+    def single_observation_space(self) -> Space[Any]:  # type: ignore[override]
+        return self._started().description.observation_space
+
+    @cached_property
+    def single_action_space(self) -> Space[Any]:  # type: ignore[override]
+        return self._started().description.action_space
+
+    @cached_property
+    def observation_space(self) -> Space[Any]:  # type: ignore[override]
+        return batch_space(self.single_observation_space, self.batch_size)
+
+    @cached_property
+    def action_space(self) -> Space[Any]:  # type: ignore[override]
+        return batch_space(self.single_action_space, self.batch_size)
+
+    @cached_property
+    def metadata(self) -> dict[str, Any]:  # type: ignore[override]
+        return {**self._started().description.metadata, "autoreset_mode": self.autoreset_mode}
+
+    @cached_property
+    def render_mode(self) -> str | None:  # type: ignore[override]
+        return self._started().description.render_mode
+
+    @property
+    def env_types(self) -> tuple[str, ...]:
+        """The name of each env's class, beneath its wrappers."""
+        return self._started().env_types
+
+    @property
+    def placement(self) -> tuple[WorkerPlacement, ...]:
+        """Each worker's envs and GPU."""
+        return self._started().placement
+
+    @property
+    def np_random(self) -> tuple[np.random.Generator, ...]:  # type: ignore[override]
+        return self.get_attr("np_random")
+
+    @property
+    def np_random_seed(self) -> tuple[int, ...]:  # type: ignore[override]
+        return self.get_attr("np_random_seed")
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[Any, Info]:
+        """Reset all envs, or those of the current batch that `options["reset_mask"]` marks."""
+        seeds = _one_seed_each(seed, self.num_envs)
+        pool = self._running()
+        if options is None or "reset_mask" not in options:
+            rows: Sequence[int] = range(self.batch_size)
+            reports = self._schedule.reset(
+                {env: {"seed": own, "options": options} for env, own in enumerate(seeds)}
+            )
+            self._has_observations = True
+        else:
+            options = dict(options)
+            marked = _marked_rows(options.pop("reset_mask"), self.batch_size)
+            if len(marked) < self.batch_size and not self._has_observations:
+                raise ResetNeeded("Reset all envs once before using reset_mask")
+            row_of = {self._schedule.envs[row]: row for row in marked}
+            rows = [row_of[env] for env in sorted(row_of)]
+            reports = pool.reset({env: {"seed": seeds[env], "options": options} for env in row_of})
+            self._has_observations = True
+        observations = pool.buffers.observations.read(self._schedule.rows, self.copy)
+        return observations, self._batch_infos(reports, rows)
+
+    def step(self, actions: Any) -> tuple[Any, NDArray[Any], NDArray[Any], NDArray[Any], Info]:
+        """Step the envs of the current batch, and return the next."""
+        pool = self._running()
+        if self.autoreset_mode is AutoresetMode.DISABLED:
+            self._require_no_finished_env(pool)
+        reports = self._schedule.step(actions)
+        self._has_observations = True
+        buffers, rows = pool.buffers, self._schedule.rows
+        return (
+            buffers.observations.read(rows, self.copy),
+            read_rows(buffers.rewards, rows),
+            read_rows(buffers.terminations, rows),
+            read_rows(buffers.truncations, rows),
+            self._batch_infos(reports, range(self.batch_size)),
+        )
+
+    def render(self) -> tuple[Any, ...]:
+        """Each env's frame."""
+        return self.call("render")
+
+    def call(self, name: str, /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Call a method of each env. An attribute that cannot be called is returned."""
+        return self._on_each(attributes.call, [name], args, kwargs)
+
+    def call_first(self, name: str, /, *fallbacks: str) -> tuple[Any, ...]:
+        """`call` the first of these names that each env has."""
+        return self._on_each(attributes.call, [name, *fallbacks], (), {})
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        """An attribute of each env. As in Gymnasium, a method is called."""
+        return self.call(name)
+
+    def has_attr(self, name: str) -> bool:
+        """Whether every env has the attribute. No method or property runs."""
+        return all(self._on_each(attributes.has, name))
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Set an attribute of each env. A list or tuple holds one value for each."""
+        if not isinstance(values, (list, tuple)):
+            values = [values] * self.num_envs
+        if len(values) != self.num_envs:
+            raise ValueError(f"Expected {self.num_envs} values for {name!r}, got {len(values)}")
+        arguments = {env: (name, value) for env, value in enumerate(values)}
+        self._running().apply(attributes.assign, arguments)
+
+    def close_extras(self, timeout: float | None = None, terminate: bool = False) -> None:
+        """Give the envs `timeout` seconds to close, or none with `terminate`. Then kill."""
+        if self._pool is not None:
+            self._pool.close(0 if terminate else timeout)
+
+    def __enter__(self: Self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> Any:
+        raise TypeError("A vector env cannot be pickled or copied. Make another where you need it.")
+
+    def _start(self) -> Pool:
+        pool = self._pool = self._blueprint.start()
+        whole = self.batch_size == self.num_envs
+        self._schedule = Lockstep(pool) if whole else FirstReady(pool, self.batch_size)
+        self._has_observations = False
+        self.closed = False
+        return pool
+
+    def _started(self) -> Pool:
+        """The pool, running or closed."""
+        return self._pool or self._start()
+
+    def _running(self) -> Pool:
+        """The pool, for a request. A closed one refuses it."""
+        return self._started()
+
+    def _on_each(self, function: Any, *arguments: Any) -> tuple[Any, ...]:
+        results = self._running().apply(function, dict.fromkeys(range(self.num_envs), arguments))
+        return tuple(results[env] for env in range(self.num_envs))
+
+    def _batch_infos(self, reports: list[Report], rows: Sequence[int]) -> Info:
+        infos = self._infos.batch(reports, rows)
+        if self._blueprint.batch_size is not None:
+            if "env_id" in infos:
+                raise ValueError("With batch_size, info['env_id'] is taken: rename the env's key")
+            infos["env_id"] = np.array(self._schedule.envs)
+            infos["_env_id"] = np.ones(self.batch_size, np.bool_)
+        return infos
+
+    def _require_no_finished_env(self, pool: Pool) -> None:
+        rows = self._schedule.rows
+        finished = pool.buffers.terminations[rows] | pool.buffers.truncations[rows]
+        if finished.any():
+            envs = np.array(self._schedule.envs)[finished].tolist()
+            raise ResetNeeded(
+                f"Envs {envs} have finished, and autoreset is disabled. "
+                "Reset them with reset(options={'reset_mask': mask})."
+            )
+
+
+def _one_seed_each(seed: Any, num_envs: int) -> Sequence[int | None]:
+    if seed is None:
+        return [None] * num_envs
+    if isinstance(seed, Integral):
+        return range(int(seed), int(seed) + num_envs)
+    if len(seed) != num_envs:
+        raise ValueError(f"Expected {num_envs} seeds, one for each env, got {len(seed)}")
+    return [int(own) if isinstance(own, Integral) else own for own in seed]
+
+
+def _marked_rows(mask: object, size: int) -> list[int]:
+    if not isinstance(mask, np.ndarray) or mask.dtype != np.bool_:
+        raise TypeError(f"reset_mask must be a NumPy array of bools, got {mask!r}")
+    if mask.shape != (size,):
+        raise ValueError(f"reset_mask must have the batch's shape, ({size},), got {mask.shape}")
+    if not mask.any():
+        raise ValueError("reset_mask marks no env")
+    return [int(row) for row in np.flatnonzero(mask)]

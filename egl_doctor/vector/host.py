@@ -1,0 +1,158 @@
+"""A worker's envs, and what the caller can ask of them."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import sys
+import traceback
+from typing import Any, Callable, Iterable, Mapping, NamedTuple, Sequence
+
+from gymnasium import Space
+from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import batch_space, iterate
+
+from egl_doctor.vector.blackbox import NO_ENV, BlackBox
+from egl_doctor.vector.buffers import Buffers
+from egl_doctor.vector.contexts import Contexts
+from egl_doctor.vector.factories import Env, load_recipe, preload
+from egl_doctor.vector.gl import DisplayTerminated
+from egl_doctor.vector.infos import Info, Report, pack
+from egl_doctor.vector.job import Berth, Job
+from egl_doctor.vector.registry import Registry
+
+
+class Description(NamedTuple):
+    observation_space: Space[Any]
+    action_space: Space[Any]
+    metadata: dict[str, Any]
+    render_mode: str | None
+    type_name: str
+
+
+class Host:
+    def __init__(self, job: Job, berth: Berth) -> None:
+        self.indices = range(min(berth.factories), max(berth.factories) + 1)
+        self.serving = BlackBox(berth.blackbox).env_cell()
+        self._job = job
+        self._factories = berth.factories
+        self._envs: dict[int, Env] = {}
+        self._contexts = Contexts(self.indices[0]) if len(self.indices) > 1 else None
+        self._due_for_reset: set[int] = set()
+
+    def build(self) -> dict[int, Description]:
+        registry = Registry(self._job.registry)
+        # Imports go first, since they have more time than a factory. Its turn repeats their errors.
+        with contextlib.suppress(Exception):
+            preload(self._factories.values(), registry)
+        descriptions: dict[int, Description] = {}
+        for index, factory in self._factories.items():
+            self.serving[0] = index
+            if self._contexts:
+                self._contexts.admit(index)
+            recipe = load_recipe(factory)
+            registry.install()
+            env = self._envs[index] = recipe.build()
+            descriptions[index] = _describe(env, like=descriptions.get(self.indices[0]))
+        return descriptions
+
+    def attach(
+        self,
+        observation_space: Space[Any],
+        action_space: Space[Any],
+        num_envs: int,
+        autoreset_mode: AutoresetMode,
+    ) -> None:
+        self._buffers = Buffers(self._job.arena, observation_space, action_space, num_envs)
+        self._batched_action_space = batch_space(action_space, 1)
+        self._resets_at_once = autoreset_mode is AutoresetMode.SAME_STEP
+        self._resets_next_step = autoreset_mode is AutoresetMode.NEXT_STEP
+
+    def reset(self, arguments: Mapping[int, Mapping[str, Any]]) -> Report:
+        report = Report(list(arguments), [], {}, [])
+        infos = []
+        for index, keywords in arguments.items():
+            observation, info = self._reset(index, self._turn_to(index), keywords)
+            self._publish(index, observation, report)
+            infos.append(info)
+        return report._replace(infos=pack(infos))
+
+    def step(self, first: int, stop: int, actions: Iterable[Any] | None) -> Report:
+        """Step a run of envs. Their actions are in shared memory unless they are given."""
+        buffers = self._buffers
+        rewards, terminations, truncations = (
+            buffers.rewards,
+            buffers.terminations,
+            buffers.truncations,
+        )
+        if actions is None:
+            # A copy, because an env may keep its action.
+            actions = iterate(self._batched_action_space, buffers.actions.read(slice(first, stop)))
+        report = Report(range(first, stop), [], {}, [])
+        infos = []
+        for index, action in zip(report.envs, actions):
+            env = self._turn_to(index)
+            if index in self._due_for_reset:
+                observation, info = self._reset(index, env, {})
+            else:
+                observation, rewards[index], terminated, truncated, info = env.step(action)
+                terminations[index], truncations[index] = terminated, truncated
+                if terminated or truncated:
+                    if self._resets_next_step:
+                        self._due_for_reset.add(index)
+                    elif self._resets_at_once:
+                        # A copy, because the reset may reuse the arrays.
+                        report.endings[index] = copy.deepcopy((observation, info))
+                        observation, info = env.reset()
+            self._publish(index, observation, report)
+            infos.append(info)
+        return Report(report.envs, pack(infos), report.endings, report.loose_observations)
+
+    def apply(
+        self, function: Callable[..., Any], arguments: Mapping[int, Sequence[Any]]
+    ) -> dict[int, Any]:
+        return {index: function(self._turn_to(index), *each) for index, each in arguments.items()}
+
+    def close(self) -> None:
+        for index in list(self._envs):
+            try:
+                with contextlib.suppress(DisplayTerminated):
+                    self._turn_to(index)
+                self._envs.pop(index).close()
+            except Exception:  # the caller has stopped listening
+                print(f"egl-doctor: env {index} failed to close:", file=sys.stderr)
+                traceback.print_exc()
+        self.serving[0] = NO_ENV
+
+    def _turn_to(self, index: int) -> Env:
+        self.serving[0] = index
+        if self._contexts:
+            self._contexts.switch(index)
+        return self._envs[index]
+
+    def _reset(self, index: int, env: Env, keywords: Mapping[str, Any]) -> tuple[Any, Info]:
+        result = env.reset(**keywords)
+        self._due_for_reset.discard(index)
+        self._buffers.rewards[index] = 0
+        self._buffers.terminations[index] = self._buffers.truncations[index] = False
+        return result
+
+    def _publish(self, index: int, observation: Any, report: Report) -> None:
+        observations = self._buffers.observations
+        observations.write_row(index, observation)
+        if observations.has_loose:
+            report.loose_observations.append(observations.loose_parts(observation))
+
+
+def _describe(env: Env, like: Description | None) -> Description:
+    observation_space = env.observation_space
+    # An image space is four images in size, and pickle sends one object only once.
+    if like and observation_space == like.observation_space:
+        observation_space = like.observation_space
+    return Description(
+        observation_space,
+        env.action_space,
+        dict(env.metadata),
+        env.render_mode,
+        type(env.unwrapped).__name__,
+    )

@@ -1,0 +1,207 @@
+"""The envs of all workers, addressed by index. The Gymnasium and SB3 interfaces stand on this."""
+
+from __future__ import annotations
+
+import pickle
+import weakref
+from typing import Any, Callable, Iterable, Mapping, Sequence, TypeVar
+
+import cloudpickle
+from gymnasium import Space
+from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import batch_space, iterate
+
+from egl_doctor.vector.buffers import Buffers
+from egl_doctor.vector.crew import Crew
+from egl_doctor.vector.failures import Failure
+from egl_doctor.vector.host import Description
+from egl_doctor.vector.infos import Report
+from egl_doctor.vector.line import Line
+from egl_doctor.vector.placement import Site, WorkerPlacement
+
+T = TypeVar("T")
+ResetArguments = Mapping[int, Mapping[str, Any]]
+
+
+class Pool:
+    """`reset` and `apply` wait for their results. `begin_*` leave theirs for `take`."""
+
+    def __init__(
+        self,
+        factories: Sequence[bytes],
+        sites: Sequence[Site],
+        autoreset_mode: AutoresetMode,
+        timeout: float | None,
+    ) -> None:
+        self.num_envs = len(factories)
+        self._crew = Crew(timeout)
+        self._arrived: list[bytes] = []
+        weakref.finalize(self, self._crew.close)
+        try:
+            for site in sites:
+                self._crew.start(site, factories)
+            self._lines = self._crew.lines
+            self._line_of = {env: line for line in self._lines for env in line.envs}
+            self._build(autoreset_mode)
+        except BaseException:
+            self._crew.abandon()
+            raise
+        gpu_of = {share: site.gpu for site in sites for share in site.shares}
+        self.placement = tuple(
+            WorkerPlacement.of(line.envs, line.box.pid, gpu_of[line.envs])
+            for line in sorted(self._lines, key=lambda line: line.envs[0])
+        )
+        self._step_requests = [(line, _step_request(line.envs)) for line in self._lines]
+
+    def _build(self, autoreset_mode: AutoresetMode) -> None:
+        replies: list[bytes] = []
+        self._crew.send([(line, pickle.dumps(("build",))) for line in self._lines], replies)
+        by_env: dict[int, Description] = {}
+        while len(by_env) < self.num_envs:
+            self._crew.wait()
+            while replies:  # one failure is enough: do not wait for the other factories
+                by_env.update(_open([replies.pop()])[0])
+        self._crew.importing = False
+        self.description = by_env[0]
+        self.env_types = tuple(by_env[env].type_name for env in range(self.num_envs))
+        _require_same_spaces(by_env)
+
+        layout = (self.description.observation_space, self.description.action_space, self.num_envs)
+        self.buffers = Buffers(self._crew.arena, *layout)
+        self._batched_action_space = batch_space(self.description.action_space, 1)
+        request = cloudpickle.dumps(("attach", *layout, autoreset_mode))
+        self._exchange([(line, request) for line in self._lines])
+
+    def reset(self, arguments: ResetArguments) -> list[Report]:
+        """Call `reset(**keywords)` on some envs. The reports come in order of index."""
+        requests = [(line, _request("reset", share)) for line, share in self._split(arguments)]
+        return sorted(self._keep(self._exchange(requests)), key=_first_env)
+
+    def apply(
+        self, function: Callable[..., T], arguments: Mapping[int, Sequence[Any]]
+    ) -> dict[int, T]:
+        """Run `function(env, *arguments[index])` in the workers."""
+        requests = [
+            (line, _request("apply", function, share)) for line, share in self._split(arguments)
+        ]
+        return {env: value for reply in self._exchange(requests) for env, value in reply.items()}
+
+    def begin_reset_each(self, arguments: ResetArguments) -> None:
+        """Start resets that report one env at a time."""
+        requests = [
+            (self._line_of[env], _request("reset", {env: keywords}))
+            for env, keywords in arguments.items()
+        ]
+        self._crew.send(requests, self._arrived)
+
+    def begin_step_each(self, envs: Sequence[int], actions: Any) -> None:
+        """Start steps that report one env at a time."""
+        if self.buffers.actions.write_unchanged(envs, len(envs), actions):
+            messages = [_step_request(range(env, env + 1)) for env in envs]
+        else:
+            each = self._unbatch(actions, len(envs))
+            messages = [_request("step", env, env + 1, [one]) for env, one in zip(envs, each)]
+        self._crew.send(zip([self._line_of[env] for env in envs], messages), self._arrived)
+
+    def begin_step_all(self, actions: Any) -> None:
+        self.discard_unfinished()
+        requests = self._step_requests
+        # Casting would be simpler, but an env gives other results for other dtypes.
+        if not self.buffers.actions.write_unchanged(slice(None), self.num_envs, actions):
+            each = self._unbatch(actions, self.num_envs)
+            bounds = [(line, line.envs.start, line.envs.stop) for line in self._lines]
+            requests = [
+                (line, _request("step", first, stop, each[first:stop]))
+                for line, first, stop in bounds
+            ]
+        self._crew.send(requests, self._arrived)
+
+    def take_all(self) -> list[Report]:
+        """Wait for all that was begun. The reports come in order of index."""
+        self._settle()
+        return sorted(self._take(len(self._arrived)), key=_first_env)
+
+    def take_first(self, count: int) -> list[Report]:
+        """Wait for the first reports to arrive. Those that have waited longest go first."""
+        self._crew.wait(block=False)
+        while len(self._arrived) < count:
+            self._crew.wait()
+        return self._take(count)
+
+    def discard_unfinished(self) -> None:
+        self._settle()
+        self._arrived.clear()
+
+    def close(self, seconds: float | None = None) -> None:
+        self._crew.close(seconds)
+
+    def _settle(self) -> None:
+        while self._crew.busy:
+            self._crew.wait()
+
+    def _exchange(self, requests: Sequence[tuple[Line, bytes]]) -> list[Any]:
+        self._settle()
+        replies: list[bytes] = []
+        self._crew.send(requests, replies)
+        self._settle()
+        return _open(replies)
+
+    def _take(self, count: int) -> list[Report]:
+        taken = self._arrived[:count]
+        del self._arrived[:count]
+        return self._keep(_open(taken))
+
+    def _keep(self, reports: list[Report]) -> list[Report]:
+        for report in reports:
+            for env, parts in zip(report.envs, report.loose_observations):
+                self.buffers.observations.keep_loose(env, parts)
+        return reports
+
+    def _split(self, by_env: Mapping[int, T]) -> Iterable[tuple[Line, dict[int, T]]]:
+        shares: dict[Line, dict[int, T]] = {}
+        for env in sorted(by_env):
+            shares.setdefault(self._line_of[env], {})[env] = by_env[env]
+        return shares.items()
+
+    def _unbatch(self, actions: Any, count: int) -> list[Any]:
+        each = list(iterate(self._batched_action_space, actions))
+        if len(each) != count:
+            raise ValueError(f"Expected {count} actions, one for each env, got {len(each)}")
+        return each
+
+
+def _request(*message: Any) -> bytes:
+    pickled: bytes = cloudpickle.dumps(message)
+    return pickled
+
+
+def _step_request(envs: range) -> bytes:
+    return pickle.dumps(("step", envs.start, envs.stop, None))
+
+
+def _open(replies: Iterable[bytes]) -> list[Any]:
+    opened = [pickle.loads(reply) for reply in replies]
+    failed = [reply for reply in opened if isinstance(reply, Failure)]
+    if failed:
+        raise min(failed, key=lambda failure: failure.envs[0]).to_exception()
+    return opened
+
+
+def _first_env(report: Report) -> int:
+    return report.envs[0]
+
+
+def _require_same_spaces(descriptions: Mapping[int, Description]) -> None:
+    for kind in ("observation_space", "action_space"):
+        expected: Space[Any] = getattr(descriptions[0], kind)
+        matching = {id(expected)}
+        for env in sorted(descriptions):
+            space = getattr(descriptions[env], kind)
+            # A custom space without __eq__ equals no copy of itself.
+            incomparable = type(space) is type(expected) and type(space).__eq__ is object.__eq__
+            if id(space) not in matching and not incomparable and space != expected:
+                raise ValueError(
+                    f"The {kind} of env {env} is {space}, but that of env 0 is {expected}. "
+                    "Wrap them to match, or give each kind its own vector env, as make_envs does."
+                )
+            matching.add(id(space))

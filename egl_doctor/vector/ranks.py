@@ -1,0 +1,33 @@
+"""This process's place among all ranks of the job, on every node."""
+
+from __future__ import annotations
+
+from typing import Mapping
+
+# The innermost launcher first: torchrun may run under mpirun or srun. SLURM_NTASKS would not do,
+# since a batch script has it too, and is one process.
+_RANK_AND_SIZE = (
+    ("RANK", "WORLD_SIZE"),
+    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+    ("PMI_RANK", "PMI_SIZE"),
+    ("MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"),
+    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
+)
+
+
+def rank_and_world_size(environ: Mapping[str, str]) -> tuple[int, int]:
+    for rank_name, size_name in _RANK_AND_SIZE:
+        if environ.get(rank_name) and environ.get(size_name):
+            rank, size = number_in(environ, rank_name), number_in(environ, size_name)
+            if rank is None or size is None or rank >= size:
+                raise ValueError(
+                    f"{rank_name}={environ[rank_name]} is not a rank of "
+                    f"{size_name}={environ[size_name]}. Correct them, or pass rank and world_size."
+                )
+            return rank, size
+    return 0, 1
+
+
+def number_in(environ: Mapping[str, str], *names: str) -> int | None:
+    """The first of these variables that holds a whole number."""
+    return next((int(environ[name]) for name in names if environ.get(name, "").isdecimal()), None)

@@ -1,0 +1,127 @@
+"""`make_sb3_vec`: the same workers behind Stable-Baselines3's interface."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any, Callable, Iterable, Sequence
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+from stable_baselines3.common.vec_env.base_vec_env import (
+    VecEnv,
+    VecEnvIndices,
+    VecEnvObs,
+    VecEnvStepReturn,
+)
+
+from egl_doctor.vector import attributes
+from egl_doctor.vector.blueprint import Blueprint
+from egl_doctor.vector.factories import EnvSource, Wrapper
+from egl_doctor.vector.placement import Gpus
+from egl_doctor.vector.pool import Pool
+
+_EVERY_ROW = slice(None)
+
+
+def make_sb3_vec(
+    env: EnvSource | Sequence[EnvSource],
+    num_envs: int | None = None,
+    *,
+    workers: int | None = None,
+    gpus: Gpus = "own",
+    wrappers: Iterable[Wrapper] = (),
+    timeout: float | None = None,
+    **make_kwargs: Any,
+) -> WorkerVecEnv:
+    """Stand in for `SubprocVecEnv`. The arguments are those of `make_vec`."""
+    for fixed in ("batch_size", "autoreset_mode", "copy", "start_method"):
+        if fixed in make_kwargs:
+            raise TypeError(f"make_sb3_vec has no choice of {fixed}: leave it out")
+    blueprint = Blueprint.checked(
+        env,
+        num_envs,
+        workers=workers,
+        gpus=gpus,
+        autoreset_mode=AutoresetMode.SAME_STEP,
+        wrappers=wrappers,
+        timeout=timeout,
+        **make_kwargs,
+    )
+    return WorkerVecEnv(blueprint.start())
+
+
+class WorkerVecEnv(VecEnv):  # type: ignore[misc]
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self.placement = pool.placement
+        self.closed = False
+        first = pool.description
+        super().__init__(pool.num_envs, first.observation_space, first.action_space)
+
+    def reset(self) -> VecEnvObs:
+        self._pool.discard_unfinished()
+        reports = self._pool.reset(
+            {
+                env: {"seed": seed, "options": options} if options else {"seed": seed}
+                for env, (seed, options) in enumerate(zip(self._seeds, self._options))
+            }
+        )
+        self.reset_infos = [info for report in reports for info in report.env_infos()]
+        self._reset_seeds()
+        self._reset_options()
+        return self._pool.buffers.observations.read(_EVERY_ROW)
+
+    def step_async(self, actions: Any) -> None:
+        self._pool.begin_step_all(actions)
+
+    def step_wait(self) -> VecEnvStepReturn:
+        reports = self._pool.take_all()
+        if not reports:
+            raise RuntimeError("Call step_async before step_wait")
+        buffers = self._pool.buffers
+        timed_out = buffers.truncations & ~buffers.terminations
+        infos = []
+        for report in reports:
+            for env, info in zip(report.envs, report.env_infos()):
+                if env in report.endings:
+                    self.reset_infos[env] = info
+                    last_observation, info = report.endings[env]
+                    info["terminal_observation"] = last_observation
+                # A new dict, because envs that share one object still do after pickling.
+                infos.append({**info, "TimeLimit.truncated": bool(timed_out[env])})
+        dones = np.logical_or(buffers.terminations, buffers.truncations)
+        return buffers.observations.read(_EVERY_ROW), buffers.rewards.copy(), dones, infos
+
+    def get_images(self) -> list[Any]:
+        if self.render_mode != "rgb_array":
+            warnings.warn(
+                f"Images need render_mode='rgb_array', not {self.render_mode!r}", stacklevel=2
+            )
+            return [None] * self.num_envs
+        return self.env_method("render")
+
+    def has_attr(self, attr_name: str) -> bool:
+        return all(self._on(None, attributes.has, attr_name))
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return self._on(indices, attributes.get, attr_name)
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        self._on(indices, setattr, attr_name, value)  # on the outermost wrapper, as in SB3
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        return self._on(indices, attributes.call, [method_name], args, kwargs)
+
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
+        return self._on(indices, attributes.is_wrapped, wrapper_class)
+
+    def close(self) -> None:
+        self._pool.close()
+        self.closed = True
+
+    def _on(self, indices: VecEnvIndices, function: Callable[..., Any], *args: Any) -> list[Any]:
+        envs = [range(self.num_envs)[index] for index in self._get_indices(indices)]
+        results = self._pool.apply(function, dict.fromkeys(envs, args))
+        return [results[env] for env in envs]

@@ -1,0 +1,71 @@
+"""A worker's life: answer each request with one reply, until the caller hangs up."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import pickle
+import socket
+from typing import Any, Iterator
+
+from egl_doctor.vector.blackbox import NO_ENV
+from egl_doctor.vector.failures import Failure
+from egl_doctor.vector.forking import reseed_global_generators
+from egl_doctor.vector.host import Host
+from egl_doctor.vector.infos import Report
+from egl_doctor.vector.job import Berth, Job
+from egl_doctor.vector.memory import overwrite
+from egl_doctor.vector.wire import HEADER, frame, pickle_reply
+
+
+def serve(job: Job, berth: Berth) -> None:
+    reseed_global_generators()
+    host = Host(job, berth)
+    with socket.socket(fileno=berth.socket) as line, contextlib.suppress(ConnectionError):
+        line.setblocking(True)  # whatever default timeout an import has set
+        for request in _requests(line):
+            reply, payload = _answer(host, request)
+            # Reports may queue up. Anything else is awaited, so one parcel at a time is enough.
+            if isinstance(reply, (Report, Failure)):
+                line.sendall(frame(payload), socket.MSG_NOSIGNAL)
+            else:
+                overwrite(berth.parcels, payload)
+                line.sendall(HEADER.pack(-len(payload)), socket.MSG_NOSIGNAL)
+            del reply, payload
+    host.close()
+    gc.collect()  # while the display is open: destructors complain once exit handlers have shut it
+
+
+def _requests(line: socket.socket) -> Iterator[bytes]:
+    with open(line.fileno(), "rb", closefd=False) as stream:
+        while len(header := stream.read(HEADER.size)) == HEADER.size:
+            yield stream.read(HEADER.unpack(header)[0])
+
+
+def _answer(host: Host, request: bytes) -> tuple[object, bytes]:
+    try:
+        method, *arguments = pickle.loads(request)
+        reply = getattr(host, method)(*arguments)
+        host.serving[0] = NO_ENV
+        return reply, _pickle_or_blame(host, reply)
+    except BaseException as error:
+        failure = Failure.capture(error, host.serving[0], host.indices)
+        host.serving[0] = NO_ENV
+        return failure, pickle_reply(failure)
+
+
+def _pickle_or_blame(host: Host, reply: Any) -> bytes:
+    try:
+        return pickle_reply(reply)
+    except Exception as error:
+        by_env = dict(zip(reply.envs, reply.env_infos())) if isinstance(reply, Report) else reply
+        host.serving[0] = next((env for env in by_env if not _can_pickle(by_env[env])), NO_ENV)
+        raise TypeError(f"The result cannot be pickled to leave its worker: {error}") from error
+
+
+def _can_pickle(value: object) -> bool:
+    try:
+        pickle_reply(value)
+    except Exception:
+        return False
+    return True
