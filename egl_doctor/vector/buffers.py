@@ -11,7 +11,10 @@ from gymnasium import Space, spaces
 from gymnasium.vector.utils import concatenate, create_empty_array
 from numpy.typing import DTypeLike, NDArray
 
+from egl_doctor.vector.copier import Copier
+
 Path = Tuple[Any, ...]
+LooseLeaf = Tuple[int, Path, Any]  # a row, a place in the space, and the value there
 Rows = Union[slice, Sequence[int]]
 Allocate = Callable[[Tuple[int, ...], DTypeLike], NDArray[Any]]
 
@@ -68,13 +71,11 @@ class Batch:
                 self._arrays[path] = allocate(leaf.shape, leaf.dtype)
             else:
                 self._loose[path] = {}
+        self._copiers = {path: Copier() for path in self._arrays}
         self._fields = [(path, array, array.shape[1:]) for path, array in self._arrays.items()]
 
-    @property
-    def has_loose(self) -> bool:
-        return bool(self._loose)
-
-    def write_row(self, row: int, whole: Any) -> None:
+    def write_row(self, row: int, whole: Any) -> list[LooseLeaf]:
+        """Write one env's value. Return the leaves that have to be sent to `keep` instead."""
         for path, array, shape in self._fields:
             value = whole
             for key in path:
@@ -88,13 +89,11 @@ class Batch:
                 raise ValueError(
                     f"observation{place} has shape {np.shape(value)}, but its space has {shape}"
                 )
+        return [(row, path, _follow(path, whole)) for path in self._loose] if self._loose else []
 
-    def loose_parts(self, whole: Any) -> list[Any]:
-        return [_follow(path, whole) for path in self._loose]
-
-    def keep_loose(self, row: int, parts: Sequence[Any]) -> None:
-        for kept, part in zip(self._loose.values(), parts):
-            kept[row] = part
+    def keep(self, leaves: Sequence[LooseLeaf]) -> None:
+        for row, path, value in leaves:
+            self._loose[path][row] = value
 
     def write_unchanged(self, rows: Rows, count: int, batch: Any) -> bool:
         """Write `count` rows, if that keeps every type, dtype and shape. Return whether it does."""
@@ -115,7 +114,8 @@ class Batch:
 
     def _read(self, space: Space[Any], path: Path, rows: Rows, copy: bool) -> Any:
         if path in self._arrays:
-            return read_rows(self._arrays[path], rows, copy)
+            selected = self._arrays[path][rows]
+            return self._copiers[path].copy(selected) if copy and type(rows) is slice else selected
         if path in self._loose:
             kept = self._loose[path]
             chosen = sorted(kept)[rows] if isinstance(rows, slice) else rows
@@ -123,11 +123,6 @@ class Batch:
             return concatenate(space, values, create_empty_array(space, len(values)))
         parts = {key: self._read(part, (*path, key), rows, copy) for key, part in _parts(space)}
         return parts if isinstance(space, spaces.Dict) else tuple(parts.values())
-
-
-def read_rows(array: NDArray[Any], rows: Rows, copy: bool = True) -> NDArray[Any]:
-    selected: NDArray[Any] = array[rows]
-    return selected.copy() if copy and isinstance(rows, slice) else selected
 
 
 def _aligned(size: int) -> int:

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 from egl_doctor.vector import attributes
 from egl_doctor.vector.blueprint import Blueprint
-from egl_doctor.vector.buffers import read_rows
 from egl_doctor.vector.factories import EnvSource, Wrapper
 from egl_doctor.vector.infos import Info, InfoBatcher, Report
 from egl_doctor.vector.placement import Gpus, WorkerPlacement
@@ -163,9 +162,9 @@ class WorkerVectorEnv(VectorEnv[Any, Any, Any]):
         buffers, rows = pool.buffers, self._schedule.rows
         return (
             buffers.observations.read(rows, self.copy),
-            read_rows(buffers.rewards, rows),
-            read_rows(buffers.terminations, rows),
-            read_rows(buffers.truncations, rows),
+            buffers.rewards[rows].copy(),
+            buffers.terminations[rows].copy(),
+            buffers.truncations[rows].copy(),
             self._batch_infos(reports, range(self.batch_size)),
         )
 

@@ -69,44 +69,40 @@ class Host:
         self._resets_next_step = autoreset_mode is AutoresetMode.NEXT_STEP
 
     def reset(self, arguments: Mapping[int, Mapping[str, Any]]) -> Report:
-        report = Report(list(arguments), [], {}, [])
-        infos = []
+        infos, loose = [], []
         for index, keywords in arguments.items():
             observation, info = self._reset(index, self._turn_to(index), keywords)
-            self._publish(index, observation, report)
+            loose += self._buffers.observations.write_row(index, observation)
             infos.append(info)
-        return report._replace(infos=pack(infos))
+        return Report(list(arguments), pack(infos), {}, loose)
 
     def step(self, first: int, stop: int, actions: Iterable[Any] | None) -> Report:
         """Step a run of envs. Their actions are in shared memory unless they are given."""
         buffers = self._buffers
-        rewards, terminations, truncations = (
-            buffers.rewards,
-            buffers.terminations,
-            buffers.truncations,
-        )
         if actions is None:
             # A copy, because an env may keep its action.
             actions = iterate(self._batched_action_space, buffers.actions.read(slice(first, stop)))
-        report = Report(range(first, stop), [], {}, [])
-        infos = []
-        for index, action in zip(report.envs, actions):
+        indices = list(range(first, stop))
+        infos, endings, loose = [], {}, []
+        for index, action in zip(indices, actions):
             env = self._turn_to(index)
             if index in self._due_for_reset:
                 observation, info = self._reset(index, env, {})
             else:
-                observation, rewards[index], terminated, truncated, info = env.step(action)
-                terminations[index], truncations[index] = terminated, truncated
+                observation, reward, terminated, truncated, info = env.step(action)
+                buffers.rewards[index] = reward
+                buffers.terminations[index] = terminated
+                buffers.truncations[index] = truncated
                 if terminated or truncated:
                     if self._resets_next_step:
                         self._due_for_reset.add(index)
                     elif self._resets_at_once:
                         # A copy, because the reset may reuse the arrays.
-                        report.endings[index] = copy.deepcopy((observation, info))
+                        endings[index] = copy.deepcopy((observation, info))
                         observation, info = env.reset()
-            self._publish(index, observation, report)
+            loose += buffers.observations.write_row(index, observation)
             infos.append(info)
-        return Report(report.envs, pack(infos), report.endings, report.loose_observations)
+        return Report(indices, pack(infos), endings, loose)
 
     def apply(
         self, function: Callable[..., Any], arguments: Mapping[int, Sequence[Any]]
@@ -136,12 +132,6 @@ class Host:
         self._buffers.rewards[index] = 0
         self._buffers.terminations[index] = self._buffers.truncations[index] = False
         return result
-
-    def _publish(self, index: int, observation: Any, report: Report) -> None:
-        observations = self._buffers.observations
-        observations.write_row(index, observation)
-        if observations.has_loose:
-            report.loose_observations.append(observations.loose_parts(observation))
 
 
 def _describe(env: Env, like: Description | None) -> Description:

@@ -11,6 +11,8 @@ from typing import Any, Dict, List, NamedTuple, Sequence, Tuple, Union
 import numpy as np
 from gymnasium.vector import VectorEnv
 
+from egl_doctor.vector.buffers import LooseLeaf
+
 Info = Dict[str, Any]
 # The keys, each key's position in _NUMBERS, and each key's values.
 Columns = Tuple[Tuple[str, ...], Tuple[int, ...], List[bytes]]
@@ -23,11 +25,11 @@ _CODES = {kind: code for code, kind in enumerate(_NUMBERS)}
 class Report(NamedTuple):
     """The part of some envs' step or reset that is not in shared memory."""
 
-    envs: Sequence[int]
+    envs: list[int]
     infos: PackedInfos
     # By env: the last observation and info of an episode that was reset in the same step.
     endings: dict[int, tuple[Any, Info]]
-    loose_observations: list[list[Any]]
+    loose_observations: list[LooseLeaf]
 
     def env_infos(self) -> list[Info]:
         if isinstance(self.infos, list):
@@ -40,9 +42,9 @@ class Report(NamedTuple):
 
 
 def pack(infos: list[Info]) -> PackedInfos:
-    keys = tuple(infos[0])
     if not any(infos):
         return (), (), []
+    keys = tuple(infos[0])
     kinds = tuple(map(type, infos[0].values()))
     if not all(kind in _CODES for kind in kinds) or not all(map(_is_ordinary, keys)):
         return infos

@@ -151,10 +151,10 @@ class Pool:
         del self._arrived[:count]
         return self._keep(_open(taken))
 
-    def _keep(self, reports: list[Report]) -> list[Report]:
+    def _keep(self, replies: list[Any]) -> list[Report]:
+        reports = [Report(*fields) for fields in replies]
         for report in reports:
-            for env, parts in zip(report.envs, report.loose_observations):
-                self.buffers.observations.keep_loose(env, parts)
+            self.buffers.observations.keep(report.loose_observations)
         return reports
 
     def _split(self, by_env: Mapping[int, T]) -> Iterable[tuple[Line, dict[int, T]]]:

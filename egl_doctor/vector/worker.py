@@ -24,14 +24,7 @@ def serve(job: Job, berth: Berth) -> None:
     with socket.socket(fileno=berth.socket) as line, contextlib.suppress(ConnectionError):
         line.setblocking(True)  # whatever default timeout an import has set
         for request in _requests(line):
-            reply, payload = _answer(host, request)
-            # Reports may queue up. Anything else is awaited, so one parcel at a time is enough.
-            if isinstance(reply, (Report, Failure)):
-                line.sendall(frame(payload), socket.MSG_NOSIGNAL)
-            else:
-                overwrite(berth.parcels, payload)
-                line.sendall(HEADER.pack(-len(payload)), socket.MSG_NOSIGNAL)
-            del reply, payload
+            line.sendall(_answer(host, request, berth.parcels), socket.MSG_NOSIGNAL)
     host.close()
     gc.collect()  # while the display is open: destructors complain once exit handlers have shut it
 
@@ -42,21 +35,27 @@ def _requests(line: socket.socket) -> Iterator[bytes]:
             yield stream.read(HEADER.unpack(header)[0])
 
 
-def _answer(host: Host, request: bytes) -> tuple[object, bytes]:
+def _answer(host: Host, request: bytes, parcels: int) -> bytes:
     try:
         method, *arguments = pickle.loads(request)
         reply = getattr(host, method)(*arguments)
         host.serving[0] = NO_ENV
-        return reply, _pickle_or_blame(host, reply)
+        payload = _pickle_or_blame(host, reply)
+        # Reports may queue up. Anything else is awaited, so one parcel at a time is enough.
+        if isinstance(reply, Report):
+            return frame(payload)
+        overwrite(parcels, payload)
+        return HEADER.pack(-len(payload))
     except BaseException as error:
         failure = Failure.capture(error, host.serving[0], host.indices)
         host.serving[0] = NO_ENV
-        return failure, pickle_reply(failure)
+        return frame(pickle_reply(failure))
 
 
 def _pickle_or_blame(host: Host, reply: Any) -> bytes:
     try:
-        return pickle_reply(reply)
+        # Naming a class in a pickle takes longer than all the rest of a cheap step.
+        return pickle_reply(tuple(reply) if isinstance(reply, Report) else reply)
     except Exception as error:
         by_env = dict(zip(reply.envs, reply.env_infos())) if isinstance(reply, Report) else reply
         host.serving[0] = next((env for env in by_env if not _can_pickle(by_env[env])), NO_ENV)
