@@ -156,10 +156,12 @@ class Crew:
                     self._give_up(line, failures.timeout(line.box, line.envs, allowed))
 
     def _report_death(self, line: Line) -> NoReturn:
-        exit_code = line.box.exit_code
+        exit_code, keeper = line.box.exit_code, self._keepers[line]
         if exit_code is None:  # the keeper died, and took its workers along
             with contextlib.suppress(subprocess.TimeoutExpired):
-                exit_code = self._keepers[line].wait(0.5)
+                exit_code = keeper.wait(0.5)
+            # Its own stack, if it crashed in an import, is in its first worker's box.
+            line = next(first for first in self.lines if self._keepers[first] is keeper)
         self._give_up(line, failures.death(line.box, line.envs, exit_code))
 
     def _give_up(self, line: Line, error: Exception) -> NoReturn:

@@ -8,7 +8,7 @@ import sys
 from ctypes import byref, c_int, c_size_t, c_uint, c_ulonglong, c_void_p
 from typing import Any, Callable, NamedTuple, Protocol
 
-_EGL_DRAW, _EGL_READ, _EGL_NOT_INITIALIZED = 0x3059, 0x305A, 0x3001
+_EGL_VERSION, _EGL_DRAW, _EGL_READ = 0x3054, 0x3059, 0x305A
 _OSMESA_TYPE = 0x23
 
 
@@ -47,7 +47,7 @@ class Egl:
         self._client_api = _function(library, "eglQueryAPI", c_uint)
         self._bind_client_api = _function(library, "eglBindAPI", c_uint, c_uint)
         self._make_current = _function(library, "eglMakeCurrent", c_uint, *[c_void_p] * 4)
-        self._error = _function(library, "eglGetError", c_int)
+        self._query = _function(library, "eglQueryString", c_void_p, c_void_p, c_int)
 
     def current(self) -> Binding | None:
         context = self._context()
@@ -64,7 +64,7 @@ class Egl:
         display, draw, read, client_api = binding.details
         self._bind_client_api(client_api)
         bound = self._make_current(display, draw, read, binding.context)
-        if not bound and self._error() == _EGL_NOT_INITIALIZED:
+        if not bound and not self._query(display, _EGL_VERSION):
             raise DisplayTerminated(
                 "Another env in this worker called eglTerminate, which destroyed this env's GL "
                 "context. Give each env a process of its own, with workers=num_envs."
