@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from dataclasses import dataclass
-from typing import Any, Iterable, Sequence
+from typing import Any, Sequence
 
 from gymnasium.vector import AutoresetMode
 
@@ -35,7 +35,7 @@ class Blueprint:
         gpus: Gpus = "own",
         batch_size: int | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
-        wrappers: Iterable[Wrapper] = (),
+        wrappers: Sequence[Wrapper] = (),
         timeout: float | None = None,
         copy: bool = True,
         **make_kwargs: Any,

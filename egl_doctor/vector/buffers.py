@@ -68,6 +68,7 @@ class Batch:
         for path, leaf in _leaves(space):
             if _batches_like(leaf, spaces.Box):
                 assert leaf.shape is not None
+                assert leaf.dtype is not None
                 self._arrays[path] = allocate(leaf.shape, leaf.dtype)
             else:
                 self._loose[path] = {}
@@ -120,7 +121,8 @@ class Batch:
             kept = self._loose[path]
             chosen = sorted(kept)[rows] if isinstance(rows, slice) else rows
             values = [kept[row] for row in chosen]
-            return concatenate(space, values, create_empty_array(space, len(values)))
+            empty: Any = create_empty_array(space, len(values))
+            return concatenate(space, values, empty)
         parts = {key: self._read(part, (*path, key), rows, copy) for key, part in _parts(space)}
         return parts if isinstance(space, spaces.Dict) else tuple(parts.values())
 

@@ -71,7 +71,7 @@ class Crew:
 
     @property
     def busy(self) -> bool:
-        return any([line.owed for line in self.lines])
+        return any(line.owed for line in self.lines)
 
     def send(self, requests: Iterable[tuple[Line, bytes]], replies: list[bytes]) -> None:
         """Send the requests. `wait` appends their replies to `replies` as they arrive."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cached_property
 from numbers import Integral
-from typing import Any, Iterable, Sequence, TypeVar
+from typing import Any, Sequence, TypeVar
 
 import numpy as np
 from gymnasium import Space
@@ -32,7 +32,7 @@ def make_vec(
     gpus: Gpus = "own",
     batch_size: int | None = None,
     autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
-    wrappers: Iterable[Wrapper] = (),
+    wrappers: Sequence[Wrapper] = (),
     timeout: float | None = None,
     copy: bool = True,
     **make_kwargs: Any,
@@ -117,8 +117,8 @@ class WorkerVectorEnv(VectorEnv[Any, Any, Any]):
         """Each worker's envs and GPU."""
         return self._started().placement
 
-    @property
-    def np_random(self) -> tuple[np.random.Generator, ...]:  # type: ignore[override]
+    @property  # type: ignore[misc]
+    def np_random(self) -> tuple[np.random.Generator, ...]:
         return self.get_attr("np_random")
 
     @property

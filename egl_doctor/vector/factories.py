@@ -9,12 +9,12 @@ import sys
 from dataclasses import dataclass
 from typing import Any, Callable, Iterable, Mapping, Sequence, Union
 
-import cloudpickle
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, find_highest_version, parse_env_id
 
 from egl_doctor.vector.arguments import require_count
 from egl_doctor.vector.registry import Registry
+from egl_doctor.vector.wire import pickle_by_value
 
 Env = gymnasium.Env[Any, Any]
 Wrapper = Callable[[Env], Env]
@@ -53,22 +53,20 @@ class Recipe:
 def pickle_factories(
     env: EnvSource | Sequence[EnvSource],
     num_envs: int | None,
-    wrappers: Iterable[Wrapper],
+    wrappers: Sequence[Wrapper],
     arguments: Mapping[str, Any],
 ) -> list[bytes]:
     """Check what the caller gave, and return a pickled `Recipe` for each env."""
     if num_envs is not None:
         num_envs = require_count("num_envs", num_envs)
-    if callable(wrappers) or not all(map(callable, wrappers := tuple(wrappers))):
+    if not isinstance(wrappers, Sequence) or not all(map(callable, wrappers)):
         raise TypeError("wrappers must be a list of callables that each take an env and return one")
     if isinstance(env, str) or not isinstance(env, Sequence):
         return [_pickle(Recipe(env, arguments, wrappers))] * (num_envs or 1)
     if not env:
         raise ValueError("The list of factories is empty: give at least one")
     if num_envs not in (None, len(env)):
-        raise ValueError(
-            f"num_envs is {num_envs}, but there are {len(env)} factories: leave num_envs out"
-        )
+        raise ValueError(f"Got {len(env)} factories for {num_envs} envs: give one for each env")
     return [_pickle(Recipe(source, arguments, wrappers)) for source in env]
 
 
@@ -102,14 +100,13 @@ def _pickle(recipe: Recipe) -> bytes:
     elif not callable(source) and not isinstance(source, EnvSpec):
         raise TypeError(f"Expected an env id, a factory or a list of factories, got {source!r}")
     try:
-        pickled: bytes = cloudpickle.dumps(recipe)
+        return pickle_by_value(recipe)
     except Exception as error:
         raise TypeError(
             f"The factory {source!r}, a wrapper or an argument cannot be pickled for the workers: "
             f"{error}. Create envs, GL contexts, locks and open files inside the factory instead "
             "of capturing them."
         ) from error
-    return pickled
 
 
 def _require_known(name: str) -> None:

@@ -8,10 +8,8 @@ import signal
 import traceback
 from typing import Any, NamedTuple
 
-import cloudpickle
-
 from egl_doctor.vector.blackbox import NO_ENV, BlackBox
-from egl_doctor.vector.wire import pickle_reply
+from egl_doctor.vector.wire import pickle_by_value, pickle_reply
 
 
 class WorkerTraceback(Exception):
@@ -88,7 +86,7 @@ def _pickle_faithfully(error: Exception) -> bytes | None:
     for candidate in (error, _WithoutConstructor(error)):
         with contextlib.suppress(Exception):
             pickled = pickle_reply(candidate)
-            if str(pickle.loads(cloudpickle.dumps(candidate))) == str(error):
+            if str(pickle.loads(pickle_by_value(candidate))) == str(error):
                 return pickled
     return None
 

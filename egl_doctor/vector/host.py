@@ -142,7 +142,7 @@ def _describe(env: Env, like: Description | None) -> Description:
     return Description(
         observation_space,
         env.action_space,
-        dict(env.metadata),
+        dict(env.metadata or {}),  # robosuite's is None
         env.render_mode,
         type(env.unwrapped).__name__,
     )

@@ -6,7 +6,6 @@ import pickle
 import weakref
 from typing import Any, Callable, Iterable, Mapping, Sequence, TypeVar
 
-import cloudpickle
 from gymnasium import Space
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space, iterate
@@ -18,6 +17,7 @@ from egl_doctor.vector.host import Description
 from egl_doctor.vector.infos import Report
 from egl_doctor.vector.line import Line
 from egl_doctor.vector.placement import Site, WorkerPlacement
+from egl_doctor.vector.wire import pickle_by_value
 
 T = TypeVar("T")
 ResetArguments = Mapping[int, Mapping[str, Any]]
@@ -55,7 +55,7 @@ class Pool:
 
     def _build(self, autoreset_mode: AutoresetMode) -> None:
         replies: list[bytes] = []
-        self._crew.send([(line, pickle.dumps(("build",))) for line in self._lines], replies)
+        self._crew.send([(line, _request("build")) for line in self._lines], replies)
         by_env: dict[int, Description] = {}
         while len(by_env) < self.num_envs:
             self._crew.wait()
@@ -69,7 +69,7 @@ class Pool:
         layout = (self.description.observation_space, self.description.action_space, self.num_envs)
         self.buffers = Buffers(self._crew.arena, *layout)
         self._batched_action_space = batch_space(self.description.action_space, 1)
-        request = cloudpickle.dumps(("attach", *layout, autoreset_mode))
+        request = _request("attach", *layout, autoreset_mode)
         self._exchange([(line, request) for line in self._lines])
 
     def reset(self, arguments: ResetArguments) -> list[Report]:
@@ -171,8 +171,7 @@ class Pool:
 
 
 def _request(*message: Any) -> bytes:
-    pickled: bytes = cloudpickle.dumps(message)
-    return pickled
+    return pickle_by_value(message)
 
 
 def _step_request(envs: range) -> bytes:

@@ -6,9 +6,10 @@ import pickle
 import warnings
 from typing import Any
 
-import cloudpickle
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, parse_env_id
+
+from egl_doctor.vector.wire import pickle_by_value
 
 
 def export_registry() -> dict[str, bytes | str]:
@@ -16,7 +17,7 @@ def export_registry() -> dict[str, bytes | str]:
     exported: dict[str, bytes | str] = {}
     for env_id, spec in list(gymnasium.registry.items()):
         try:
-            exported[env_id] = cloudpickle.dumps(spec)
+            exported[env_id] = pickle_by_value(spec)
         except Exception as error:  # no concern of ours unless this id is used
             exported[env_id] = str(error)
     return exported

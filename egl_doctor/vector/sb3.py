@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any, Callable, Iterable, Sequence
+from typing import Any, Callable, Sequence
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
@@ -29,7 +29,7 @@ def make_sb3_vec(
     *,
     workers: int | None = None,
     gpus: Gpus = "own",
-    wrappers: Iterable[Wrapper] = (),
+    wrappers: Sequence[Wrapper] = (),
     timeout: float | None = None,
     **make_kwargs: Any,
 ) -> WorkerVecEnv:

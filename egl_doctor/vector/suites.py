@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import Any, Hashable, Mapping
+from typing import Any, Hashable, Mapping, Sequence
 
 from egl_doctor.vector.arguments import require_count
 from egl_doctor.vector.blueprint import Blueprint
@@ -14,7 +14,7 @@ from egl_doctor.vector.ranks import rank_and_world_size
 
 
 def make_envs(
-    suites: str | Mapping[str, Mapping[Any, EnvSource]],
+    suites: str | Mapping[str, Mapping[Any, EnvSource | Sequence[EnvSource]]],
     n_envs: int = 1,
     use_async_envs: bool = True,
     *,
@@ -28,6 +28,7 @@ def make_envs(
 
     Args:
         suites: `{suite: {task_id: id or factory}}`. A single id is one suite with task 0.
+            A task may also be a list of `n_envs` factories.
         n_envs: How many envs each task has.
         use_async_envs: If False, a task's envs share one worker.
         rank: With `world_size`, replaces what the launcher says.

@@ -19,6 +19,12 @@ def frame(payload: bytes) -> bytes:
     return HEADER.pack(len(payload)) + payload
 
 
+def pickle_by_value(value: object) -> bytes:
+    """For the way to a worker, which cannot import what the caller's script defines."""
+    pickled: bytes = cloudpickle.dumps(value)
+    return pickled
+
+
 def pickle_reply(reply: object) -> bytes:
     try:
         return pickle.dumps(reply, pickle.HIGHEST_PROTOCOL)

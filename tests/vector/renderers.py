@@ -138,7 +138,9 @@ class Terminator(Textured):
     def step(self, action):
         from OpenGL.EGL import eglGetCurrentDisplay, eglTerminate
 
-        terminate = eglTerminate if self.through_pyopengl else ctypes.CDLL("libEGL.so.1").eglTerminate
+        terminate = (
+            eglTerminate if self.through_pyopengl else ctypes.CDLL("libEGL.so.1").eglTerminate
+        )
         terminate(eglGetCurrentDisplay())
         return super().step(action)
 

@@ -21,7 +21,7 @@ from tests.vector.envs import Constant, Echo, Toy
         (partial(Toy, threading.Lock()), {}, TypeError, "cannot be pickled.*inside the factory"),
         (42, {}, TypeError, "Expected an env id, a factory or a list"),
         ([], {}, ValueError, "empty"),
-        ([Toy] * 2, {"num_envs": 3}, ValueError, "num_envs is 3, but there are 2 factories"),
+        ([Toy] * 2, {"num_envs": 3}, ValueError, "Got 2 factories for 3 envs"),
         (Toy, {"num_envs": 0}, ValueError, "num_envs must be at least 1, got 0"),
         (Toy, {"num_envs": 2.0}, TypeError, "num_envs must be an integer"),
         (Toy, {"workers": 0}, ValueError, "workers must be at least 1"),

@@ -69,7 +69,9 @@ def test_workers_get_the_current_environment_path_and_directory(tmp_path, monkey
         monkeypatch.syspath_prepend(directory / "modules")
         monkeypatch.chdir(directory)
         with make_vec(Scripted, 2, workers=2) as envs:
-            seen = ask(envs, lambda: (os.environ["SET_LATE"], __import__("late").VALUE, os.getcwd()))
+            seen = ask(
+                envs, lambda: (os.environ["SET_LATE"], __import__("late").VALUE, os.getcwd())
+            )
         assert seen == ((value, value, str(directory)),) * 2
 
 
@@ -149,7 +151,9 @@ def forked_after_import(envs):
 
 def test_the_callers_registration_outranks_the_packages(package, monkeypatch, capfd):
     package()
-    spec = gymnasium.envs.registration.EnvSpec("Packaged-v0", "packaged:Scripted", max_episode_steps=1)
+    spec = gymnasium.envs.registration.EnvSpec(
+        "Packaged-v0", "packaged:Scripted", max_episode_steps=1
+    )
     monkeypatch.setitem(gymnasium.registry, spec.id, spec)
     with make_vec("Packaged-v0", 3, workers=2) as envs:
         envs.reset()
