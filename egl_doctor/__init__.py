@@ -4,6 +4,7 @@ Names load on first use, so that importing the package costs nothing and loads n
 """
 
 __version__ = "0.1.0"
+# The vector names are left out: `import *` must work without the extras that they need.
 __all__ = ["Finding", "Plan", "Report", "configure", "diagnose"]
 
 _HOMES = {
@@ -12,6 +13,9 @@ _HOMES = {
     "Report": "report",
     "configure": "api",
     "diagnose": "api",
+    "make_envs": "vector.suites",
+    "make_sb3_vec": "vector.sb3",
+    "make_vec": "vector.env",
 }
 
 TYPE_CHECKING = False  # `typing` is slow to import, and every child imports this file
@@ -20,6 +24,9 @@ if TYPE_CHECKING:
     from egl_doctor.checks.finding import Finding
     from egl_doctor.repair.plan import Plan
     from egl_doctor.report import Report
+    from egl_doctor.vector.env import make_vec as make_vec
+    from egl_doctor.vector.sb3 import make_sb3_vec as make_sb3_vec
+    from egl_doctor.vector.suites import make_envs as make_envs
 
 
 def __getattr__(name: str) -> object:

@@ -10,7 +10,7 @@ from gymnasium.vector import AutoresetMode
 
 from egl_doctor.vector.arguments import require_count, require_seconds
 from egl_doctor.vector.factories import EnvSource, Wrapper, pickle_factories
-from egl_doctor.vector.placement import Gpus, place
+from egl_doctor.vector.placement import Gpus, checked_gpus, place
 from egl_doctor.vector.pool import Pool
 
 
@@ -54,7 +54,8 @@ class Blueprint:
                 raise ValueError(f"batch_size is {batch_size}, but num_envs only {len(factories)}")
         if timeout is not None:
             timeout = require_seconds("timeout", timeout)
-        return cls(factories, workers, gpus, batch_size, _mode(autoreset_mode), timeout, copy)
+        mode = _mode(autoreset_mode)
+        return cls(factories, workers, checked_gpus(gpus), batch_size, mode, timeout, copy)
 
     def start(self) -> Pool:
         sites = place(len(self.factories), self.workers, self.gpus)

@@ -53,6 +53,7 @@ class Crew:
             arena=self.arena,
             berths=[line.berth(factories) for line in lines],
             preload=len(lines) > 1,
+            egl_device=site.egl_device,
         )
         saved_job = job.save()
         try:

@@ -118,7 +118,7 @@ class WorkerVectorEnv(VectorEnv[Any, Any, Any]):
         return self._started().placement
 
     @property  # type: ignore[misc]
-    def np_random(self) -> tuple[np.random.Generator, ...]:
+    def np_random(self) -> tuple[np.random.Generator, ...]:  # type: ignore[override]
         return self.get_attr("np_random")
 
     @property

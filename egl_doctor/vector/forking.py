@@ -7,18 +7,18 @@ import gc
 import os
 import re
 import stat
-import sys
 
 import psutil
 
+from egl_doctor.probe import process
 from egl_doctor.vector.factories import preload
+from egl_doctor.vector.fork_proof import forked_child_draws
 from egl_doctor.vector.job import Job
 from egl_doctor.vector.registry import Registry
 
-# Mapped once a display is open or CUDA is in use. Some drivers map them sooner, which costs
-# only the shared start.
-_DRIVER_AT_WORK = re.compile(r"libcuda\.|libnvidia-eglcore|libOSMesa|libgallium|.*_dri\.so")
-_EGL_VENDOR = re.compile(r"libEGL_")
+# A GPU in use also shows as an open device file, and a software rasteriser as threads.
+_MAY_BE_IN_USE = re.compile(r"/(libcuda\.|libOSMesa|[^/]*_dri\.so)[^/]*$")
+_EGL_DRIVER = re.compile(r"/(libEGL|libnvidia-)[^/]*$")
 
 
 def preload_for_fork(job: Job) -> bool:
@@ -34,25 +34,19 @@ def preload_for_fork(job: Job) -> bool:
     except BaseException:
         return False  # a worker will meet the same error, and has the means to report it
 
-    libraries = {os.path.basename(region.path) for region in psutil.Process().memory_maps()}
-    if any(map(_DRIVER_AT_WORK.match, libraries)):
+    libraries = [region.path for region in psutil.Process().memory_maps()]
+    if (
+        process.module_with_display()
+        or any(map(_MAY_BE_IN_USE.search, libraries))
+        or any(map(_is_connection, _open_descriptors() - descriptors_before))
+        or _has_lasting_threads()
+    ):
         return False
-    if any(map(_is_connection, _open_descriptors() - descriptors_before)):
-        return False
-    if any(map(_EGL_VENDOR.match, libraries)):
-        return False
-    if _has_lasting_threads():
+    driver = list(filter(_EGL_DRIVER.search, libraries))
+    if driver and (job.egl_device is None or not forked_child_draws(job.egl_device, driver)):
         return False
     gc.freeze()  # or each worker's first collection would copy every page that holds an object
     return True
-
-
-def reseed_global_generators() -> None:
-    """Keep forked workers from all drawing the same numbers. `random` sees to itself."""
-    if "numpy.random" in sys.modules:
-        sys.modules["numpy.random"].seed()
-    if "torch" in sys.modules:
-        sys.modules["torch"].default_generator.seed()
 
 
 def _open_descriptors() -> set[tuple[int, str]]:

@@ -16,7 +16,7 @@ from egl_doctor.vector.failures import Failure
 from egl_doctor.vector.host import Description
 from egl_doctor.vector.infos import Report
 from egl_doctor.vector.line import Line
-from egl_doctor.vector.placement import Site, WorkerPlacement
+from egl_doctor.vector.placement import Site
 from egl_doctor.vector.wire import pickle_by_value
 
 T = TypeVar("T")
@@ -46,9 +46,9 @@ class Pool:
         except BaseException:
             self._crew.abandon()
             raise
-        gpu_of = {share: site.gpu for site in sites for share in site.shares}
+        site_of = {share: site for site in sites for share in site.shares}
         self.placement = tuple(
-            WorkerPlacement.of(line.envs, line.box.pid, gpu_of[line.envs])
+            site_of[line.envs].describe(line.envs, line.box.pid)
             for line in sorted(self._lines, key=lambda line: line.envs[0])
         )
         self._step_requests = [(line, _step_request(line.envs)) for line in self._lines]

@@ -6,11 +6,11 @@ import contextlib
 import gc
 import pickle
 import socket
+import sys
 from typing import Any, Iterator
 
 from egl_doctor.vector.blackbox import NO_ENV
 from egl_doctor.vector.failures import Failure
-from egl_doctor.vector.forking import reseed_global_generators
 from egl_doctor.vector.host import Host
 from egl_doctor.vector.infos import Report
 from egl_doctor.vector.job import Berth, Job
@@ -19,7 +19,7 @@ from egl_doctor.vector.wire import HEADER, frame, pickle_reply
 
 
 def serve(job: Job, berth: Berth) -> None:
-    reseed_global_generators()
+    _reseed_global_generators()
     host = Host(job, berth)
     with socket.socket(fileno=berth.socket) as line, contextlib.suppress(ConnectionError):
         line.setblocking(True)  # whatever default timeout an import has set
@@ -27,6 +27,14 @@ def serve(job: Job, berth: Berth) -> None:
             line.sendall(_answer(host, request, berth.parcels), socket.MSG_NOSIGNAL)
     host.close()
     gc.collect()  # while the display is open: destructors complain once exit handlers have shut it
+
+
+def _reseed_global_generators() -> None:
+    """Keep forked workers from all drawing the same numbers. `random` sees to itself."""
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed()
+    if "torch" in sys.modules:
+        sys.modules["torch"].default_generator.seed()
 
 
 def _requests(line: socket.socket) -> Iterator[bytes]:

@@ -123,7 +123,8 @@ def test_classes_lambdas_and_ids_from_the_main_script(tmp_path):
 def test_code_that_has_no_file_as_in_a_notebook(tmp_path):
     source = f"""
         import subprocess, sys, textwrap
-        subprocess.run([sys.executable], input=textwrap.dedent({MAIN_GUARD!r}), text=True, check=True)
+        cell = textwrap.dedent({MAIN_GUARD!r})
+        subprocess.run([sys.executable], input=cell, text=True, check=True)
     """
     assert run_script(tmp_path, source).stdout.endswith("mine (in env 0)\n")
 
@@ -182,7 +183,7 @@ def test_workers_share_harmless_imports_but_not_random_numbers(package):
     [
         "import mujoco; context = mujoco.GLContext(1, 1)",
         "import mujoco; mujoco.GLContext(1, 1).free()",
-        "import threading, time; threading.Thread(target=time.sleep, args=[99], daemon=True).start()",
+        "import _thread, time; _thread.start_new_thread(time.sleep, (99,))",
         "import socket; connection = socket.socketpair()",
     ],
 )

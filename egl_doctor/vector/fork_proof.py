@@ -1,0 +1,58 @@
+"""Find out whether the EGL driver that this process has loaded still works in a forked child."""
+
+from __future__ import annotations
+
+import faulthandler
+import os
+import resource
+import signal
+from typing import Iterable
+
+import psutil
+
+from egl_doctor import __version__
+from egl_doctor.probe import files, host, nvidia
+from egl_doctor.probe.child.frame import through_egl
+from egl_doctor.repair import private
+from egl_doctor.repair.memo import Memo
+from egl_doctor.snapshot import Failure, Frame
+
+_DEADLINE_SECONDS = 15
+
+
+def forked_child_draws(device: int, driver_files: Iterable[str]) -> bool:
+    directory = private.shared_directory(os.environ)
+    if directory is None:
+        return _draw_in_a_fork(device).failure is None
+    signatures = [(path, files.signature(path)) for path in sorted(driver_files)]
+    driver = (__version__, host.boot_id(), nvidia.kernel_version(), signatures, device)
+    proofs = Memo(directory, Frame, driver)
+    with proofs.turn(_DEADLINE_SECONDS):
+        frame = proofs.recall()
+        if frame is None:
+            frame = _draw_in_a_fork(device)
+            # Even a hang is kept. That costs a shared import; not keeping it, the deadline at
+            # the start of every task.
+            proofs.keep(frame)
+    return frame.failure is None
+
+
+def _draw_in_a_fork(device: int) -> Frame:
+    pid = os.fork()
+    if pid == 0:
+        try:
+            faulthandler.disable()
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.alarm(_DEADLINE_SECONDS)  # in the child, so that it also ends as an orphan
+            list(through_egl([device]))
+            os._exit(0)
+        finally:
+            os._exit(1)
+    child = psutil.Process(pid)
+    try:
+        drew = child.wait(_DEADLINE_SECONDS + 1) == 0
+    except psutil.TimeoutExpired:
+        child.kill()
+        drew = False
+    return Frame(device, failure=None if drew else Failure("error", "a forked child drew nothing"))
