@@ -17,6 +17,10 @@ _HOMES = {
     "make_sb3_vec": "vector.sb3",
     "make_vec": "vector.env",
 }
+_PROVIDERS = {
+    **dict.fromkeys(("cloudpickle", "gymnasium", "numpy"), "egl-doctor[vector]"),
+    "stable_baselines3": "stable-baselines3",
+}
 
 TYPE_CHECKING = False  # `typing` is slow to import, and every child imports this file
 if TYPE_CHECKING:
@@ -34,7 +38,13 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     import importlib
 
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    try:
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    except ModuleNotFoundError as error:
+        if error.name not in _PROVIDERS:
+            raise
+        remedy = f"pip install '{_PROVIDERS[error.name]}'"
+        raise ModuleNotFoundError(f"{name} needs {error.name}: {remedy}", name=error.name) from None
 
 
 def __dir__() -> "list[str]":

@@ -111,7 +111,7 @@ class Crew:
             raise RuntimeError("A vector env works only in the process that made it, not in a fork")
 
     def close(self, seconds: float | None = None) -> None:
-        """Give the workers some time to close their envs, then kill those that remain."""
+        """Give each env some time to close, then kill the workers that remain."""
         if self._closed or os.getpid() != self._owner:
             return
         in_trouble = self._unusable_because is not None
@@ -121,7 +121,7 @@ class Crew:
         try:
             for line in self.lines:
                 line.hang_up()
-            ended = self._keepers_end_within(seconds)
+            ended = self._envs_close_within(seconds)
         finally:
             self._kill()
         if seconds and not ended and not in_trouble:
@@ -187,6 +187,16 @@ class Crew:
         for line in self.lines:
             line.close()
         os.close(self.arena)
+
+    def _envs_close_within(self, seconds_each: float) -> bool:
+        closing, deadline = None, 0.0
+        while not self._keepers_end_within(min(seconds_each, _PATROL_SECONDS)):
+            before, closing = closing, [line.box.env for line in self.lines]
+            if closing != before:
+                deadline = time.monotonic() + seconds_each
+            if time.monotonic() >= deadline:
+                return False
+        return True
 
     def _keepers_end_within(self, seconds: float) -> bool:
         deadline = time.monotonic() + seconds

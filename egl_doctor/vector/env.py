@@ -198,7 +198,7 @@ class WorkerVectorEnv(VectorEnv[Any, Any, Any]):
         self._running().apply(attributes.assign, arguments)
 
     def close_extras(self, timeout: float | None = None, terminate: bool = False) -> None:
-        """Give the envs `timeout` seconds to close, or none with `terminate`. Then kill."""
+        """Give each env `timeout` seconds to close, or none with `terminate`. Then kill."""
         if self._pool is not None:
             self._pool.close(0 if terminate else timeout)
 

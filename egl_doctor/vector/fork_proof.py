@@ -6,9 +6,8 @@ import faulthandler
 import os
 import resource
 import signal
+import time
 from typing import Iterable
-
-import psutil
 
 from egl_doctor import __version__
 from egl_doctor.probe import files, host, nvidia
@@ -49,10 +48,17 @@ def _draw_in_a_fork(device: int) -> Frame:
             os._exit(0)
         finally:
             os._exit(1)
-    child = psutil.Process(pid)
-    try:
-        drew = child.wait(_DEADLINE_SECONDS + 1) == 0
-    except psutil.TimeoutExpired:
-        child.kill()
-        drew = False
-    return Frame(device, failure=None if drew else Failure("error", "a forked child drew nothing"))
+    failure = None if _succeeds(pid) else Failure("error", "a forked child drew nothing")
+    return Frame(device, failure=failure)
+
+
+def _succeeds(child: int) -> bool:
+    # Never a blocking wait: a child that is stuck in the kernel outlasts any signal.
+    deadline = time.monotonic() + _DEADLINE_SECONDS + 1
+    while time.monotonic() < deadline:
+        ended, status = os.waitpid(child, os.WNOHANG)
+        if ended:
+            return status == 0
+        time.sleep(0.005)
+    os.kill(child, signal.SIGKILL)
+    return False

@@ -8,8 +8,6 @@ import os
 import re
 import stat
 
-import psutil
-
 from egl_doctor.probe import process
 from egl_doctor.vector.factories import preload
 from egl_doctor.vector.fork_proof import forked_child_draws
@@ -34,7 +32,7 @@ def preload_for_fork(job: Job) -> bool:
     except BaseException:
         return False  # a worker will meet the same error, and has the means to report it
 
-    libraries = [region.path for region in psutil.Process().memory_maps()]
+    libraries = _mapped_files()
     if (
         process.module_with_display()
         or any(map(_MAY_BE_IN_USE.search, libraries))
@@ -47,6 +45,11 @@ def preload_for_fork(job: Job) -> bool:
         return False
     gc.freeze()  # or each worker's first collection would copy every page that holds an object
     return True
+
+
+def _mapped_files() -> set[str]:
+    with open("/proc/self/maps", errors="surrogateescape") as regions:
+        return {region[region.index("/") : -1] for region in regions if "/" in region}
 
 
 def _open_descriptors() -> set[tuple[int, str]]:
@@ -71,4 +74,4 @@ def _has_lasting_threads() -> bool:
     if not pid:
         os._exit(0)
     os.waitpid(pid, 0)
-    return psutil.Process().num_threads() > 1
+    return len(os.listdir("/proc/self/task")) > 1

@@ -43,7 +43,7 @@ class Job(NamedTuple):
     arena: int
     berths: list[Berth]
     preload: bool
-    egl_device: int | None  # the index at which workers will find their GPU
+    egl_device: int | None  # the EGL index of the workers' GPU, if it may be drawn on
 
     @classmethod
     def from_fields(cls, fields: dict[str, object]) -> Job:

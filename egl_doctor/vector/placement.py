@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from dataclasses import dataclass
-from typing import Mapping, NamedTuple, Sequence, Union
+from typing import Any, Mapping, NamedTuple, Sequence, Union
 
 from egl_doctor import observe, variables
 from egl_doctor.launch import Launch, prepare
@@ -14,6 +14,8 @@ from egl_doctor.vector.arguments import require_count
 from egl_doctor.vector.cpus import usable_cpus
 
 Gpus = Union[str, Sequence[int]]
+
+_warned: dict[Any, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,9 @@ class Site(NamedTuple):
 
     @property
     def egl_device(self) -> int | None:
-        landing = self.launch.landing
-        return landing.device.index if landing and landing.device else None
+        """Where a fork can be tried out: never on a GPU that may be another job's."""
+        device = self.launch.landing.device if self.launch.landing else None
+        return device.number if device and self.launch.placement.may_draw_on(device) else None
 
     def describe(self, envs: range, pid: int) -> WorkerPlacement:
         # Where frames land, which the user's own variables may make another GPU than we chose.
@@ -89,8 +92,9 @@ def _speak_up(launch: Launch, gpu_required: bool) -> None:
     if gpu_required and not launch.on_gpu:
         raise RuntimeError(f"egl-doctor: a GPU is required, but {launch.remark}")
     if launch.remark:
-        # From this line, so that Python shows it once and not for each of forty tasks.
-        warnings.warn(f"egl-doctor: {launch.remark}", RuntimeWarning, stacklevel=1)
+        # From no line in particular, so that it shows once and not for each of forty tasks.
+        message = f"egl-doctor: {launch.remark}"
+        warnings.warn_explicit(message, RuntimeWarning, "<make_vec>", 1, __package__, _warned)
 
 
 def _split(total: int, parts: int) -> list[range]:

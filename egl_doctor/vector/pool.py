@@ -67,10 +67,17 @@ class Pool:
         _require_same_spaces(by_env)
 
         layout = (self.description.observation_space, self.description.action_space, self.num_envs)
-        self.buffers = Buffers(self._crew.arena, *layout)
+        self._buffers: Buffers | None = Buffers(self._crew.arena, *layout)
         self._batched_action_space = batch_space(self.description.action_space, 1)
         request = _request("attach", *layout, autoreset_mode)
         self._exchange([(line, request) for line in self._lines])
+
+    @property
+    def buffers(self) -> Buffers:
+        if self._buffers is None:
+            self._crew.require_usable()
+        assert self._buffers is not None
+        return self._buffers
 
     def reset(self, arguments: ResetArguments) -> list[Report]:
         """Call `reset(**keywords)` on some envs. The reports come in order of index."""
@@ -134,6 +141,7 @@ class Pool:
 
     def close(self, seconds: float | None = None) -> None:
         self._crew.close(seconds)
+        self._buffers = None  # a suite keeps its finished tasks, which must not keep their images
 
     def _settle(self) -> None:
         while self._crew.busy:

@@ -11,6 +11,7 @@ from gymnasium import spaces
 
 from egl_doctor import make_vec
 from tests.vector.envs import Constant, Echo, Toy
+from tests.vector.support import run_script
 
 
 @pytest.mark.parametrize(
@@ -68,3 +69,16 @@ def test_other_systems_are_told_what_to_use(monkeypatch):
     monkeypatch.setattr(sys, "platform", "darwin")
     with pytest.raises(NotImplementedError, match=r"need Linux.*gymnasium\.make_vec"):
         make_vec(Toy)
+
+
+def test_a_missing_extra_is_named(tmp_path):
+    source = """
+        import sys, egl_doctor
+        sys.path[:] = [entry for entry in sys.path if "site-packages" not in entry]
+        from egl_doctor import *
+        try:
+            egl_doctor.make_vec
+        except ModuleNotFoundError as error:
+            print(error)
+    """
+    assert run_script(tmp_path, source).stdout.endswith("pip install 'egl-doctor[vector]'\n")

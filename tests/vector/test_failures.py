@@ -198,6 +198,16 @@ def test_close_returns_though_an_env_never_closes():
     assert not any(is_running(worker.pid) for worker in envs.placement)
 
 
+def test_the_time_to_close_is_for_each_env_not_for_their_sum(tmp_path):
+    def save_a_video():
+        time.sleep(0.2)
+        with open(tmp_path / "saved", "a") as file:
+            file.write(".")
+
+    make_vec(Scripted, 15, workers=1, on_close=save_a_video).close(timeout=2)
+    assert (tmp_path / "saved").read_text() == "." * 15
+
+
 def test_close_ends_what_the_envs_started():
     with make_vec(Scripted) as envs:
         (helper,) = envs.call("run", lambda: subprocess.Popen(["sleep", "600"]).pid)
@@ -302,5 +312,5 @@ def test_a_script_that_never_closes_exits_quietly(tmp_path):
         print(*[worker.pid for worker in envs.placement])
     """
     result = run_script(tmp_path, source)
-    assert [line for line in result.stderr.splitlines() if "on the CPU" not in line] == []
+    assert all("on the CPU" in line for line in result.stderr.splitlines()), result.stderr
     assert not any(is_running(int(pid)) for pid in result.stdout.split())

@@ -15,6 +15,7 @@ from gymnasium.vector.utils import iterate
 from gymnasium.wrappers.vector import DictInfoToList
 
 from egl_doctor import make_vec
+from tests.needs import need_module
 from tests.vector.envs import Constant, Echo, Scripted, Toy, sleep_for_ever, wait_for_file
 from tests.vector.support import assert_identical, eventually, one_of_four, step
 
@@ -84,6 +85,7 @@ def test_a_thousand_steps_of_a_toy_under_random_delays(mode):
 
 
 def test_a_thousand_steps_of_breakout_under_random_delays():
+    need_module("ale_py", "ale-py")
     breakout = partial(gymnasium.make, "ale_py:ALE/Breakout-v5", max_episode_steps=250)
     with make_vec(breakout, 5, wrappers=[RandomDelay], workers=3, batch_size=2) as envs:
         turns, endings = assert_trajectories_are_synchronous(envs, breakout, 1000)

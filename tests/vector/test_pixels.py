@@ -1,6 +1,7 @@
 """Every frame is the one that its env draws when it has a process to itself."""
 
 import pickle
+from ctypes.util import find_library
 from functools import partial
 
 import cloudpickle
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 
 from egl_doctor import make_vec
+from tests.needs import need
 from tests.vector import renderers
 from tests.vector.renderers import Blind, Textured, classic
 from tests.vector.support import assert_identical, run_script, step
@@ -56,6 +58,7 @@ def films_in_one_worker(factories):
 
 @pytest.fixture(params=["egl", "osmesa"])
 def backend(request, monkeypatch):
+    need(request.param == "egl" or find_library("OSMesa"), "apt-get install libosmesa6")
     monkeypatch.setenv("MUJOCO_GL", request.param)
     monkeypatch.delenv("PYOPENGL_PLATFORM", raising=False)
     return request.param

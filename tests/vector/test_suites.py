@@ -1,6 +1,8 @@
 """`make_envs`."""
 
+import gc
 from functools import partial
+from pathlib import Path
 
 import gymnasium
 import psutil
@@ -59,6 +61,19 @@ def test_workers_start_on_first_use_and_stop_on_close():
         assert first.single_action_space.shape == (2,)
         assert psutil.Process().children() == before
         assert not any(map(is_running, pids))
+
+
+def test_a_finished_task_holds_no_shared_memory():
+    def arenas():
+        return Path("/proc/self/maps").read_text().count("egl-doctor-arena")
+
+    gc.collect()
+    before, envs = arenas(), make_envs(SUITES)["spatial"][0]
+    envs.reset()
+    assert arenas() == before + 1
+    envs.close()
+    gc.collect()
+    assert arenas() == before
 
 
 @pytest.mark.parametrize("world_size", [1, 2, 5, 20])

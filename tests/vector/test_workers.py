@@ -1,6 +1,7 @@
 """How workers start, and what they get from the caller."""
 
 import os
+import subprocess
 import sys
 import threading
 from functools import partial
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 from egl_doctor import make_vec
+from tests.needs import need
 from tests.vector.envs import Scripted, Toy
 from tests.vector.support import assert_identical, run_script, step
 
@@ -275,4 +277,6 @@ def test_images_cross_in_memory_that_a_small_dev_shm_does_not_limit(tmp_path):
     """
     small = 'mount -t tmpfs -o size=64k tmpfs /dev/shm && exec "$@"'
     prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", small, "sh"]
+    trial = subprocess.run([*prefix, "true"], capture_output=True)
+    need(trial.returncode == 0, "the right to make user and mount namespaces")
     assert run_script(tmp_path, source, prefix).stdout == f"{4 * 2**20} {4 * 2**20}\nTrue\n"
