@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "node.h"
 
@@ -21,6 +22,7 @@ static __EGLapiImports mesa;
 static EGLDisplay software_display;
 static char devices[MOST_GPUS], displays[MOST_GPUS]; /* a handle is the address of a GPU's slot */
 static __thread int current_gpu;
+static pid_t loaded_by;
 
 static int gpu_of(const void *handle, const char *slots) { return (const char *)handle - slots; }
 
@@ -114,6 +116,7 @@ static EGLBoolean initialize(EGLDisplay display, EGLint *major, EGLint *minor) {
     if (node()->gpus[gpu].denied || node()->gpus[gpu].mig || fault("initialize", gpu) ||
         !dlopen(core, RTLD_LAZY))
         return refuse(EGL_NOT_INITIALIZED);
+    if (getpid() != loaded_by && fault("forked", gpu)) return refuse(EGL_NOT_INITIALIZED);
     if (!software_display) {
         EGLDeviceEXT all[MOST_GPUS];
         EGLint count = 0;
@@ -247,6 +250,7 @@ static void set_dispatch_index(const char *name, int index) {
 /* Loading */
 
 __attribute__((constructor)) static void on_load(void) {
+    loaded_by = getpid();
     record("load", WHOLE_NODE);
     fault("load", WHOLE_NODE);
 }

@@ -1,0 +1,18 @@
+"""An env package that, like most, imports MuJoCo at its top and so loads the EGL driver."""
+
+import os
+
+import gymnasium
+import mujoco  # noqa: F401
+
+from tests.vector.renderers import Textured
+
+_IMPORTER = os.getpid()
+
+
+class Drawing(Textured):
+    def was_forked_after_import(self):
+        return os.getpid() != _IMPORTER
+
+
+gymnasium.register("Drawing-v0", Drawing, disable_env_checker=True, kwargs={"colour": "1 0 0"})
