@@ -20,10 +20,12 @@ STACKS = {
         "freetype-py imageio networkx pyglet<2 six trimesh",
         # Their own lists bring in a desktop's worth of packages, and an ancient PyOpenGL.
         "--no-deps robosuite==1.4.1 pyrender==0.1.45",
+        # For the vector envs, with the oldest Gymnasium that they support.
+        "gymnasium==1.1.1 psutil shimmy==2.0.0 metaworld==3.0.0",
     ),
     "mujoco-3": ("mujoco==3.2.3 dm_control==1.0.23 numpy<2 PyOpenGL<4",),
     "robosuite-1.5": (f"mujoco==3.2.3 tqdm h5py {_ROBOSUITE_NEEDS}", "--no-deps robosuite==1.5.1"),
-    "launchers": ("torch==2.13.0", "accelerate ray mujoco>=4"),
+    "launchers": ("torch==2.13.0", "accelerate ray mujoco>=4 stable-baselines3"),
 }
 
 

@@ -7,16 +7,12 @@ import gymnasium
 import numpy as np
 import torch
 from stable_baselines3 import PPO
-from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecEnv
 
 import egl_doctor
 from tests.vector.envs import Toy
 from tests.vector.support import assert_identical
-
-
-def both(factories):
-    return egl_doctor.make_sb3_vec(factories, workers=2), SubprocVecEnv(factories, "fork")
 
 
 def play(envs):
@@ -58,13 +54,16 @@ def toy(length):
 
 
 torch.set_num_threads(1)
-ours, theirs = both([partial(toy, length) for length in (2, 3, 3)])
+toys = [partial(toy, length) for length in (2, 3, 3)]
+ours, theirs = egl_doctor.make_sb3_vec(toys, workers=2), SubprocVecEnv(toys, "fork")
 assert isinstance(ours, VecEnv)
 record = play(ours)
 assert_identical(record, play(theirs))
 endings = [info for step in record[2:22] for info in step[3] if "terminal_observation" in info]
 
-ours, theirs = map(train, both([lambda: Monitor(gymnasium.make("CartPole-v1", 20))] * 4))
+cart_poles = partial(make_vec_env, "CartPole-v1", 4, env_kwargs={"max_episode_steps": 20})
+ours = train(cart_poles(vec_env_cls=egl_doctor.make_sb3_vec, vec_env_kwargs={"workers": 2}))
+theirs = train(cart_poles(vec_env_cls=SubprocVecEnv, vec_env_kwargs={"start_method": "fork"}))
 assert_identical(ours, theirs)
 truncations = sorted({info["TimeLimit.truncated"] for info in endings})
 print(json.dumps({"truncations": truncations, "episodes": len(ours[1])}))

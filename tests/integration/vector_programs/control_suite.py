@@ -1,10 +1,8 @@
 """dm_control, which opens its display on import and tracks the current context itself."""
 
-import json
-
 import gymnasium
 import shimmy
-from filming import film, film_alone
+from filming import film, film_alone, report
 
 import egl_doctor
 
@@ -24,4 +22,4 @@ alone = [
     film_alone(lambda: gymnasium.make(f"shimmy:{ENV_ID}", **OPTIONS), seed, images_of)
     for seed in SEEDS
 ]
-print(json.dumps({"shared": shared, "alone": alone}))
+report(envs, shared, alone)

@@ -1,10 +1,8 @@
 """robosuite's Lift through two cameras. Each reset builds a new context and collects garbage."""
 
-import json
-
 import gymnasium
 import numpy as np
-from filming import film, film_alone
+from filming import film, film_alone, report
 from gymnasium import spaces
 
 import egl_doctor
@@ -49,4 +47,4 @@ factories = [lambda: Lift("Panda"), lambda: Lift("Sawyer")]
 with egl_doctor.make_vec(factories, workers=1) as envs:
     shared = film(envs, [1, 2], images_of)
 alone = [film_alone(factory, seed, images_of) for factory, seed in zip(factories, [1, 2])]
-print(json.dumps({"shared": shared, "alone": alone}))
+report(envs, shared, alone)

@@ -1,10 +1,10 @@
 """One rank's share of a few Meta-World tasks."""
 
-import json
+import os
 from functools import partial
 
 import gymnasium
-from filming import film, film_alone
+from filming import film, film_alone, report
 
 import egl_doctor
 
@@ -25,11 +25,9 @@ def images_of(envs, observations):
 
 
 suites = {suite: {name: partial(make_task, name) for name in TASKS[suite]} for suite in TASKS}
-results = {}
 for suite, tasks in egl_doctor.make_envs(suites, n_envs=2, use_async_envs=False).items():
     for name, envs in tasks.items():
         with envs:
-            shared = film(envs, [0, 0], images_of, steps=1)
-        alone = film_alone(suites[suite][name], 0, images_of)[:2]
-        results[name] = {"shared": shared, "alone": [alone] * 2}
-print(json.dumps(results))
+            shared = film(envs, [0, 0], images_of)
+        alone = [film_alone(suites[suite][name], 0, images_of)] * 2
+        report(envs, shared, alone, task=name, rank=int(os.environ["RANK"]))
