@@ -36,6 +36,13 @@ def test_a_simulator_draws_what_it_draws_alone_on_the_ranks_gpu(boot, program):
     assert node.gpus_drawn_on() == {3}
 
 
+def test_pyrender_and_moderngl_share_a_worker(boot):
+    command = stack_python("old"), PROGRAMS / "other_renderers.py"
+    node, (result,) = results_on_node(boot, *command, LOCAL_RANK=1)
+    assert result["seen"] == [result["painted"]] * 3
+    assert node.gpus_drawn_on() == {1}
+
+
 def test_meta_world_on_two_ranks(boot):
     torchrun = stack_python("launchers").with_name("torchrun"), "--nproc-per-node=2", "--no-python"
     command = *torchrun, stack_python("old"), PROGRAMS / "meta_world.py"

@@ -182,7 +182,8 @@ def test_under_gymnasiums_vector_wrappers(mode):
 
     with make_vec(Toy, 3, workers=2, autoreset_mode=mode) as envs:
         assert isinstance(envs, VectorEnv)
-        assert_same_run(wrap(envs), wrap(SyncVectorEnv([Toy] * 3, autoreset_mode=mode)))
+        wrapped = wrap(envs)  # kept: in Gymnasium 1.1, a wrapper that is dropped closes its env
+        assert_same_run(wrapped, wrap(SyncVectorEnv([Toy] * 3, autoreset_mode=mode)))
 
         recorder = vector_wrappers.RecordEpisodeStatistics(envs)
         recorder.reset()

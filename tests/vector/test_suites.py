@@ -41,6 +41,11 @@ def test_a_single_id_is_one_suite_with_task_0():
         assert envs.step([0, 1])[3].all()
 
 
+def test_a_task_may_list_a_factory_for_each_env():
+    with make_envs({"suite": {0: [partial(Toy, 1), partial(Toy, 2)]}}, 2)["suite"][0] as envs:
+        assert envs.get_attr("length") == (1, 2)
+
+
 def test_without_async_envs_there_is_one_worker():
     with make_envs("CartPole-v1", n_envs=3, use_async_envs=False)["CartPole-v1"][0] as envs:
         assert [worker.envs for worker in envs.placement] == [(0, 1, 2)]

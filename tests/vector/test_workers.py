@@ -272,7 +272,7 @@ def test_images_cross_in_memory_that_a_small_dev_shm_does_not_limit(tmp_path):
         with egl_doctor.make_vec(Huge, 4, workers=2) as envs:
             sizes.clear()
             observations, _ = envs.reset()
-            print(envs.step(observations)[0].sum(), sum(frame.sum() for frame in envs.render()))
+            print(envs.step(observations)[0].sum(), numpy.sum(envs.render()))
             print(0 < sum(sizes) < 2000)
     """
     small = 'mount -t tmpfs -o size=64k tmpfs /dev/shm && exec "$@"'
