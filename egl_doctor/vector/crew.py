@@ -31,6 +31,7 @@ _INTERRUPTED = "it was interrupted in the middle of a message"
 
 class Crew:
     def __init__(self, timeout: float | None) -> None:
+        _fill_closed_standard_streams()
         self.lines: list[Line] = []
         self.arena = anonymous_file("arena")
         self.importing = True
@@ -206,3 +207,10 @@ class Crew:
         except subprocess.TimeoutExpired:
             return False
         return True
+
+
+def _fill_closed_standard_streams() -> None:
+    """Or our files would take their numbers, and an env's prints would land in shared memory."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)

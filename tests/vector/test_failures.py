@@ -244,8 +244,9 @@ def descendants_once_stuck(script):
     return [child.pid for child in psutil.Process(script.pid).children(recursive=True)]
 
 
-def test_ctrl_c_prints_one_traceback(tmp_path):
-    with started_script(tmp_path, STUCK_IN_STEP.format(moment="step")) as script:
+@pytest.mark.parametrize("moment", ["build", "step"])
+def test_ctrl_c_prints_one_traceback(tmp_path, moment):
+    with started_script(tmp_path, STUCK_IN_STEP.format(moment=moment)) as script:
         descendants = descendants_once_stuck(script)
         os.killpg(script.pid, signal.SIGINT)
         _, stderr = script.communicate(timeout=60)

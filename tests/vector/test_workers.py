@@ -235,6 +235,20 @@ def test_a_forked_child_of_the_caller_neither_uses_nor_closes_the_workers(tmp_pa
     assert shape == "(2, 4)"
 
 
+def test_a_caller_whose_standard_streams_are_closed(tmp_path):
+    source = """
+        import egl_doctor, os
+        from tests.vector.envs import Scripted
+
+        report = open(os.dup(1), "w")
+        os.close(0), os.close(1)
+        with egl_doctor.make_vec(Scripted, 2, on_reset=lambda: os.write(1, b"noise")) as envs:
+            observations, _ = envs.reset(seed=0)
+        print(observations[0].tolist(), file=report, flush=True)
+    """
+    assert run_script(tmp_path, source).stdout == f"{Toy().reset(seed=0)[0].tolist()}\n"
+
+
 def test_render_returns_each_envs_frame():
     factories = [partial(Toy, length, render_mode="rgb_array") for length in (1, 2, 3)]
     with make_vec(factories, workers=2) as envs:
