@@ -110,7 +110,7 @@ def test_a_miss_that_the_user_chose_is_shown_and_warned_of(boot):
     node = boot("healthy", egl_order=(3, 1, 0, 2))  # 1 in every meaning of the variable
     result = finish(start(node, {"MUJOCO_EGL_DEVICE_ID": 1, "LOCAL_RANK": 0}))
     assert_workers_drew_on(node, result, [1, 1])
-    assert f"will draw on Simulated GPU, {uuid(1)[:8]}" in result["stderr"]
+    assert "MUJOCO_EGL_DEVICE_ID=1 is set" in result["stderr"]
 
 
 def test_never_the_cpu_in_silence(boot):
