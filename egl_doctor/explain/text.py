@@ -12,6 +12,7 @@ PIECE_SIZE = 1 << 20
 CONTEXT = 1 << 10  # the most that a match may need on either side
 
 _GZIP = b"\x1f\x8b"
+_NO_BREAK_SPACE = "\N{NO-BREAK SPACE}".encode()  # in text that was copied from a web page
 # Colour and cursor codes, also as pagers and notebooks write them out.
 _CODES = {
     start: re.compile(re.escape(start) + rb"[0-9;?]{0,40}[A-Za-z]")
@@ -31,7 +32,7 @@ class Window(NamedTuple):
 def windows(log: IO[bytes]) -> Iterator[Window]:
     text, start, first_line = b"", 0, 1
     for piece in _as_utf8(_unpacked(log)):
-        text += piece
+        text = (text + piece).replace(_NO_BREAK_SPACE, b" ")
         for opening, code in _CODES.items():
             if opening in text:
                 text = code.sub(b"", text)

@@ -33,7 +33,7 @@ def load(file: IO[bytes]) -> Snapshot:
     if not content.strip():
         raise Refused("it is empty")
     try:
-        plain = json.loads(content)  # from bytes, so that a mark or UTF-16 does no harm
+        plain = json.loads(_unfenced(content))  # from bytes, so that a mark or UTF-16 does no harm
     except (ValueError, RecursionError) as error:
         raise Refused(f"it is damaged, or not JSON: {error}") from None
     if not isinstance(plain, dict) or type(plain.get("schema")) is not int:
@@ -43,12 +43,20 @@ def load(file: IO[bytes]) -> Snapshot:
     if plain["schema"] > SCHEMA:
         raise Refused(f"its format is newer than {SCHEMA}, the last that this egl-doctor knows")
     try:
-        snapshot = from_plain(Snapshot, plain)
-    except ValueError as error:
+        snapshot = from_plain(Snapshot, _in_local_encoding(plain))
+    except UnicodeError:
+        raise Refused("it is damaged: it has a string that is no text") from None
+    except (ValueError, RecursionError) as error:
         raise Refused(f"it is damaged: {error}") from None
     if fault := next(_faults(snapshot), None):
         raise Refused(f"it is damaged: {fault}")
     return snapshot
+
+
+def _unfenced(content: bytes) -> bytes:
+    """It may have been copied out of a bug report."""
+    fenced = re.fullmatch(rb"```\w*\s(.*)```", content.strip(), re.DOTALL)
+    return fenced[1] if fenced else content
 
 
 def _faults(snapshot: Snapshot) -> Iterator[str]:
@@ -59,9 +67,7 @@ def _faults(snapshot: Snapshot) -> Iterator[str]:
         if each.name not in renderers.NAMES:
             yield f"{each.name!r:.80} is no known renderer"
     for value in walk(snapshot):
-        if isinstance(value, str) and not _is_system_text(value):
-            yield f"{value!r:.80} is no text that a machine could hold"
-        elif isinstance(value, int) and abs(value) >> 64:
+        if isinstance(value, int) and abs(value) >> 64:
             yield "a number is far too large"
         elif type(value) in (tuple, dict) and len(value) > _MOST_ITEMS:
             yield f"a list has more than {_MOST_ITEMS} items"
@@ -86,9 +92,12 @@ def _minors(value: Gpu | Profile) -> int:
     return value.minors if isinstance(value, Profile) else value.minor or 0
 
 
-def _is_system_text(text: str) -> bool:
-    try:
-        os.fsencode(text)
-    except UnicodeError:
-        return False
-    return True
+def _in_local_encoding(plain: object) -> object:
+    """Paths must turn back into bytes here, whatever this machine's locale."""
+    if isinstance(plain, dict):
+        return {_in_local_encoding(key): _in_local_encoding(each) for key, each in plain.items()}
+    if isinstance(plain, list):
+        return [_in_local_encoding(each) for each in plain]
+    return (
+        os.fsdecode(plain.encode("utf-8", "surrogateescape")) if isinstance(plain, str) else plain
+    )

@@ -114,6 +114,7 @@ FORMS = {
     "ray prefixes": each_line("\x1b[36m(Worker pid=7)\x1b[0m {}\n"),
     "colour inside": LOG.replace("framebuffer", "\x1b[1;31mframebuffer\x1b[0m").encode(),
     "notebook": LOG.replace("framebuffer", "\\u001b[31mframebuffer\\u001b[0m").encode(),
+    "from a web page": LOG.replace(" ", "\N{NO-BREAK SPACE}").encode(),
     "crlf": each_line("{}\r\n"),
     "progress bars": each_line(" 10%|\N{FULL BLOCK}|\r 20%|\N{FULL BLOCK}|\r{}\n"),
     "latin-1": b"caf\xe9 \0" + LOG.encode(),

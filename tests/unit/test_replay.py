@@ -44,6 +44,14 @@ def test_format_1_opens_however_it_was_saved(encoding, newline):
     assert [(gpu["cuda"], gpu["egl"]) for gpu in report["gpus"] if gpu["selected"]] == [(1, 1)]
 
 
+def test_it_opens_from_a_bug_report_and_in_any_locale():
+    pasted = f"```json\n{altered(('directory',), '/tmp/café')}\n```\n".encode()
+    ascii_only = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    command = [sys.executable, "-m", "egl_doctor", "check", "--from", "-"]
+    result = subprocess.run(command, input=pasted, env=ascii_only, capture_output=True)
+    assert (result.returncode, result.stderr) == (1, b"")
+
+
 DEVICES = ("survey", "driver", "egl", "devices")
 
 
