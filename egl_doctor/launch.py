@@ -108,7 +108,9 @@ def _prove_once(snapshot: Snapshot, environment: Environment, directory: str) ->
         start,
     )
     built = files.signature(snapshot.selector or "")
-    proofs = Memo(directory, Trial, (edition, choices, planner.routes(), built))
+    proofs = Memo(
+        directory, Trial, (edition, choices, planner.routes(), built, snapshot.vulkan_users)
+    )
     with proofs.turn(patience):
         if trial := proofs.recall():
             if trial.route == SELECTOR:
@@ -124,8 +126,11 @@ def _prove_once(snapshot: Snapshot, environment: Environment, directory: str) ->
 
 def _lasting_proof(outcome: Outcome) -> Trial | None:
     """The proof, if it is the best that this node can give."""
-    trial = outcome.repair
-    if trial is None or has_hang(outcome.snapshot.trials):
+    trials = outcome.snapshot.trials
+    if not outcome.snapshot.vulkan_users:  # a Vulkan that hangs must not delay each of their jobs
+        trials = tuple(e._replace(vulkan=None) if has_hang(e.vulkan) else e for e in trials)
+    trial = next((each for each in trials if each.drew), None)
+    if trial is None or has_hang(trials):
         return None
     if trial.route in GPU_ROUTES:
         refused = trial.unusable or (outcome.refused_devices and outcome.placement.own)

@@ -64,13 +64,13 @@ def install_driver(host: Host, version: str | None) -> str:
     line = line.format(branch=(version or "").partition(".")[0])
     if host.runtime in _CONTAINERS:
         line = f"{line[:-1]} on the host."
-    return f"{line}  # without root: {_unpack(version)}"
+    return f"{line}  # without root: {unpack_driver(version)}"
 
 
 def match_driver_versions(host: Host, version: str | None) -> str:
     if host.runtime in _CONTAINERS:
         return f"Remove NVIDIA's driver packages from the image, and start it with {_CAPABILITIES}"
-    return f"reboot  # if the driver was just upgraded; without root: {_unpack(version)}"
+    return f"reboot  # if the driver was just upgraded; without root: {unpack_driver(version)}"
 
 
 def complete_driver(host: Host, version: str | None) -> str:
@@ -109,6 +109,6 @@ def get_access(host: Host, file: DeviceFile) -> str:
     return f'sudo usermod -aG {for_its_group[1]} "$USER"  # and log in again'
 
 
-def _unpack(version: str | None) -> str:
+def unpack_driver(version: str | None) -> str:
     name = f"NVIDIA-Linux-*-{version or '<version>'}"
     return f"sh {name}.run --extract-only --target nv && egl-doctor check --driver-dir nv"

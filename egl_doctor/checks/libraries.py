@@ -52,7 +52,9 @@ def check_presence(outcome: Outcome) -> Iterator[Finding]:
             "nvidia-library-mismatch",
             f"NVIDIA's EGL library is {versions}, and the kernel module {driver.kernel_version}.",
             *(each.real_path for each in driver.libraries),
-            fix=advice.match_driver_versions(snapshot.host, driver.kernel_version),
+            fix=advice.unpack_driver(driver.kernel_version)
+            if variables.DRIVER_DIRECTORY in outcome.placement.environment
+            else advice.match_driver_versions(snapshot.host, driver.kernel_version),
         )
     elif not driver.libraries:
         yield _absence(snapshot)

@@ -19,6 +19,7 @@ CAUSES = {
     "nvidia-library-missing": _NO_GPU,
     "egl-loader-missing": ("library-shadowed",),
     "egl-loader-not-glvnd": ("library-shadowed",),
+    "osmesa-missing": ("library-shadowed",),
     "opengl-library-missing": ("library-shadowed",),
     "descriptor-library-unloadable": (*_NO_DRIVER, "library-shadowed", "nvidia-library-unloadable"),
     "nvidia-descriptor-missing": ("nvidia-library-empty", "nvidia-library-incomplete"),

@@ -72,7 +72,7 @@ def _look(timeout: float) -> tuple[list[Activity], list[str], list[str]]:
     unmatched = len(activity.unmatched_pids(seen, uses))
     if failure:
         hidden.append(f"NVML can't say who uses the GPUs: {failure.detail}.")
-    elif unmatched or unplaced:
+    elif unmatched:
         cause = "a pid namespace" if processes.is_in_pid_namespace() else "a lack of permission"
         hidden.append(
             f"{cause} hides who draws where: {unmatched} of NVML's renderers and {unplaced} of"
@@ -83,6 +83,8 @@ def _look(timeout: float) -> tuple[list[Activity], list[str], list[str]]:
             f"permissions hide the rank of {unreadable} processes of other users, and whether"
             " they draw on the CPU."
         )
+    if not hidden:  # then one that NVML does not list has only loaded the driver
+        renderers = [each for each in renderers if each.draws_on]
     return renderers, hidden, asides
 
 

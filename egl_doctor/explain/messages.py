@@ -40,6 +40,7 @@ def _during(*operations: str) -> str:
     return rf"[\s\S]{{0,200}}?baseOperation = (?:{'|'.join(operations)})"
 
 
+DESTRUCTOR = Message("EGLError: <exception str() failed>", "", _NOISE, NOISE)
 MESSAGES = (
     # No device
     Message("Cannot initialize a", r"n? (?:headless )?EGL", (*_NO_DRIVER, *_BAD_DEVICE[:2])),
@@ -57,6 +58,7 @@ MESSAGES = (
     Message("err = 12289", _during("eglInitialize"), (*_NO_DRIVER, *_BAD_DEVICE[:2])),
     Message("EGL_BAD_ACCESS", _during("eglMakeCurrent"), ("context-in-another-thread",)),
     Message("EGL_BAD_ACCESS", "", _BAD_DEVICE),
+    Message("Failed to initialize NVML: ", "(?:Unknown|Insuff)", ("device-files-denied",)),
     Message("Driver/library version mismatch", "", ("nvidia-library-mismatch",)),
     Message(
         "libEGL warning: ", "failed to open /dev/dri", (*_NO_DRIVER[:3], "render-node-denied"), HINT
@@ -99,7 +101,11 @@ MESSAGES = (
     Message(
         "nvidia", r"[\w.-]{0,40}(?:: file too short| is empty, not)", ("nvidia-library-empty",)
     ),
-    Message("version `GLIBCXX_", r"[\d.]{1,12}' not found", ("library-shadowed",)),
+    Message(
+        "version `GLIBCXX_",
+        r"[\d.]{1,12}' not found.{0,200}(?:LLVM|dri|[Mm]esa|gallium|GL)",
+        ("library-shadowed",),
+    ),
     Message(
         "version `GLIBC_",
         r"[\d.]{1,12}' not found.{0,200}/lib(?:E?GL|OpenGL)",
@@ -129,6 +135,8 @@ MESSAGES = (
     Message("objects containing pointers cannot be pickled", "", ("live-env-sent-to-worker",)),
     Message("cannot pickle '", r"(?:mujoco|MjrContext|OpenGL)", ("live-env-sent-to-worker",)),
     Message("Environment ", r"\S{1,100} doesn't exist", ("env-not-registered",)),
+    Message("NamespaceNotFound: ", "", ("env-not-registered",)),
+    Message("VersionNotFound: ", "", ("env-not-registered",)),
     Message("No registered env with id", "", ("env-not-registered",)),
     Message("KeyError: 'final_", "(?:observation|info|obs)'", ("gymnasium-autoreset-changed",)),
     Message("ConnectionResetError", "(?::|$)", _LOST, HINT),
@@ -142,5 +150,5 @@ MESSAGES = (
         "EGL_", r"[A-Z_]{1,20}" + _during("eglDestroy", "eglTerminate", "eglRelease"), _NOISE, NOISE
     ),
     Message("EGL_", "(?:NOT_INITIALIZED|BAD_DISPLAY)" + _during("eglMakeCurrent"), _NOISE, NOISE),
-    Message("EGLError: <exception str() failed>", "", _NOISE, NOISE),
+    DESTRUCTOR,
 )

@@ -36,12 +36,14 @@ def initial_environment() -> dict[str, str]:
 
 def parent_shell_ignores(signal_number: int) -> bool:
     """Whether a POSIX shell started us and ignores this signal, and so passed that on."""
-    status = files.read_text(f"/proc/{os.getppid()}/status")
-    ignored = re.search(r"^SigIgn:\s*([0-9a-f]+)$", status, re.MULTILINE)
     shell = os.path.basename(os.path.realpath(f"/proc/{os.getppid()}/exe"))
-    if not ignored or shell not in ("sh", "dash", "bash"):
-        return False
-    return bool(int(ignored[1], 16) >> (signal_number - 1) & 1)
+    return shell in ("sh", "dash", "bash") and ignores(os.getppid(), signal_number)
+
+
+def ignores(pid: int, signal_number: int) -> bool:
+    status = files.read_text(f"/proc/{pid}/status")
+    ignored = re.search(r"^SigIgn:\s*([0-9a-f]+)$", status, re.MULTILINE)
+    return bool(ignored and int(ignored[1], 16) >> (signal_number - 1) & 1)
 
 
 def module_that_has_read(variable: str) -> str | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import signal
 from typing import Iterator, NamedTuple
 
 import psutil
@@ -12,6 +13,7 @@ import psutil
 from egl_doctor import variables
 from egl_doctor.probe import files
 from egl_doctor.probe.children import Children
+from egl_doctor.probe.process import ignores
 from egl_doctor.records import from_plain
 from egl_doctor.snapshot import Failure
 
@@ -86,7 +88,8 @@ def _is_orphan(process: psutil.Process, command: list[str], environment: dict[st
     if parent is None or (parent.pid != 1 and parent.name() not in _ADOPTERS):
         return False
     leader = os.getpgid(process.pid)
-    if leader not in (0, process.pid) and not psutil.pid_exists(leader):
+    has_lost_leader = leader not in (0, process.pid) and not psutil.pid_exists(leader)
+    if has_lost_leader and not ignores(process.pid, signal.SIGHUP):
         return True
     is_worker = "TORCHELASTIC_RUN_ID" in environment or "--multiprocessing-fork" in command
     return is_worker and not any("python" in word for word in parent.cmdline()[:1])

@@ -6,13 +6,15 @@ that crashes may print anything.
 
 from __future__ import annotations
 
+import os
 import re
 from typing import Any
 
 from egl_doctor import variables
+from egl_doctor.placement import renderers
 from egl_doctor.probe import host
 from egl_doctor.records import from_plain, to_plain
-from egl_doctor.repair import ownership
+from egl_doctor.repair import ownership, vulkan
 from egl_doctor.snapshot import Snapshot
 from egl_doctor.variables import Environment
 
@@ -29,6 +31,8 @@ _VOCABULARY = {
 }
 _SECRET_NAME = re.compile("TOKEN|SECRET|PASSW|CREDENTIAL|KEY|JWT|AUTH")
 _SHORTEST_SECRET = 8
+# Accounts that images and boards come with, whose names findings also depend on.
+_NOT_PERSONAL = {"nvidia", "egl", "mesa", *renderers.NAMES, *vulkan.USERS}
 _ANYONES_HOME = re.compile(r"/(?:home|Users)/[^/:\s'\"]+")
 
 
@@ -49,6 +53,8 @@ def redacted(snapshot: Snapshot, environment: Environment) -> Snapshot:
     # The record of what we set holds checksums of the values, which have just changed.
     ours = [name for name in snapshot.environment if ownership.is_ours(name, snapshot.environment)]
     values = variables.changed(result.environment, {variables.APPLIED: None})
+    if values.get("DISPLAY", ":").partition(":")[0] not in ("", "unix", "localhost"):
+        values["DISPLAY"] = f"HOST:{values['DISPLAY'].rpartition(':')[2]}"
     users_own = variables.changed(values, dict.fromkeys(ours))
     return result._replace(environment=ownership.recorded(users_own, values))
 
@@ -56,9 +62,11 @@ def redacted(snapshot: Snapshot, environment: Environment) -> Snapshot:
 def _replacements(environment: Environment) -> list[tuple[re.Pattern[str], str]]:
     names, homes = host.names_and_homes(environment)
     secrets = [value for name, value in environment.items() if _SECRET_NAME.search(name.upper())]
+    # Accounts go by other names in paths: without a domain, or only as their home is called.
+    names += [name.partition("@")[0].rpartition("\\")[2] for name in names]
+    names += [os.path.basename(home.rstrip("/")) for home in homes if home.count("/") > 1]
     homes = sorted({home.rstrip("/") for home in homes} - {""}, key=len, reverse=True)
-    # "nvidia" is the account on NVIDIA's own boards, and part of every file's name here.
-    names = [name for name in names if len(name) > 1 and name != "nvidia"]
+    names = [name for name in names if len(name) > 1 and name not in _NOT_PERSONAL]
     return [
         *(
             (re.compile(re.escape(each)), "SECRET")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import gc
 import os
 import re
@@ -61,10 +62,11 @@ def _open_descriptors() -> set[tuple[int, str]]:
 
 
 def _is_connection(opened: tuple[int, str]) -> bool:
-    """Whether this leads to a GPU, a server or another process, which workers must not share."""
+    """Whether workers must not share this: a GPU, a server, or a file's position for reading."""
     descriptor, target = opened
     harmless = target in ("/dev/null", "/dev/urandom") or target.startswith("/dev/pts/")
-    return not harmless and not stat.S_ISREG(os.fstat(descriptor).st_mode)
+    is_write_only = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE == os.O_WRONLY
+    return not harmless and not (stat.S_ISREG(os.fstat(descriptor).st_mode) and is_write_only)
 
 
 def _has_lasting_threads() -> bool:

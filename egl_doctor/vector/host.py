@@ -6,8 +6,9 @@ import contextlib
 import copy
 import sys
 import traceback
-from typing import Any, Callable, Iterable, Mapping, NamedTuple, Sequence
+from typing import Any, Callable, Iterable, Mapping, NamedTuple, Sequence, TypeVar
 
+import numpy as np
 from gymnasium import Space
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space, iterate
@@ -20,6 +21,8 @@ from egl_doctor.vector.gl import DisplayTerminated
 from egl_doctor.vector.infos import Info, Report, pack
 from egl_doctor.vector.job import Berth, Job
 from egl_doctor.vector.registry import Registry
+
+T = TypeVar("T")
 
 
 class Description(NamedTuple):
@@ -73,7 +76,7 @@ class Host:
         for index, keywords in arguments.items():
             observation, info = self._reset(index, self._turn_to(index), keywords)
             loose += self._buffers.observations.write_row(index, observation)
-            infos.append(info)
+            infos.append(self._kept(info))
         return Report(list(arguments), pack(infos), {}, loose)
 
     def step(self, first: int, stop: int, actions: Iterable[Any] | None) -> Report:
@@ -101,13 +104,16 @@ class Host:
                         endings[index] = copy.deepcopy((observation, info))
                         observation, info = env.reset()
             loose += buffers.observations.write_row(index, observation)
-            infos.append(info)
+            infos.append(self._kept(info))
         return Report(indices, pack(infos), endings, loose)
 
     def apply(
         self, function: Callable[..., Any], arguments: Mapping[int, Sequence[Any]]
     ) -> dict[int, Any]:
-        return {index: function(self._turn_to(index), *each) for index, each in arguments.items()}
+        return {
+            index: self._kept(function(self._turn_to(index), *each))
+            for index, each in arguments.items()
+        }
 
     def close(self) -> None:
         for index in list(self._envs):
@@ -119,6 +125,11 @@ class Host:
                 print(f"egl-doctor: env {index} failed to close:", file=sys.stderr)
                 traceback.print_exc()
         self.serving[0] = NO_ENV
+
+    def _kept(self, result: T) -> T:
+        """Safe from the next env's turn, should the two share a dict or a frame buffer."""
+        kept: T = _detached(result) if self._contexts else result
+        return kept
 
     def _turn_to(self, index: int) -> Env:
         self.serving[0] = index
@@ -132,6 +143,12 @@ class Host:
         self._buffers.rewards[index] = 0
         self._buffers.terminations[index] = self._buffers.truncations[index] = False
         return result
+
+
+def _detached(value: Any) -> Any:
+    if type(value) is dict:
+        return {key: _detached(each) for key, each in value.items()}
+    return value.copy(order="K") if isinstance(value, np.ndarray) else value
 
 
 def _describe(env: Env, like: Description | None) -> Description:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import pickle
+import time
+import warnings
 import weakref
 from typing import Any, Callable, Iterable, Mapping, Sequence, TypeVar
 
@@ -21,6 +23,8 @@ from egl_doctor.vector.wire import pickle_by_value
 
 T = TypeVar("T")
 ResetArguments = Mapping[int, Mapping[str, Any]]
+
+_GRACE_SECONDS = 3.0  # how long one env's error waits for the other envs to finish
 
 
 class Pool:
@@ -125,7 +129,7 @@ class Pool:
 
     def take_all(self) -> list[Report]:
         """Wait for all that was begun. The reports come in order of index."""
-        self._settle()
+        self._settle(self._arrived)
         return sorted(self._take(len(self._arrived)), key=_first_env)
 
     def take_first(self, count: int) -> list[Report]:
@@ -137,21 +141,35 @@ class Pool:
 
     def discard_unfinished(self) -> None:
         self._settle()
+        if self._arrived and (error := _pop_failure(self._arrived)):
+            message = (
+                f"An env failed, and its result was never collected: {error!r}\n{error.__cause__}"
+            )
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
         self._arrived.clear()
 
     def close(self, seconds: float | None = None) -> None:
         self._crew.close(seconds)
         self._buffers = None  # a suite keeps its finished tasks, which must not keep their images
 
-    def _settle(self) -> None:
+    def _settle(self, replies: list[bytes] | None = None) -> None:
+        """Wait for the workers. One that is stuck or dead must not hide an error in `replies`."""
+        next_look = time.monotonic() + _GRACE_SECONDS
         while self._crew.busy:
-            self._crew.wait()
+            try:
+                self._crew.wait()
+            except (RuntimeError, TimeoutError) as trouble:
+                raise trouble from _pop_failure(replies or [])
+            if replies and time.monotonic() > next_look:
+                next_look = time.monotonic() + _GRACE_SECONDS
+                if error := _pop_failure(replies):
+                    raise error
 
     def _exchange(self, requests: Sequence[tuple[Line, bytes]]) -> list[Any]:
         self._settle()
         replies: list[bytes] = []
         self._crew.send(requests, replies)
-        self._settle()
+        self._settle(replies)
         return _open(replies)
 
     def _take(self, count: int) -> list[Report]:
@@ -192,6 +210,14 @@ def _open(replies: Iterable[bytes]) -> list[Any]:
     if failed:
         raise min(failed, key=lambda failure: failure.envs[0]).to_exception()
     return opened
+
+
+def _pop_failure(replies: list[bytes]) -> Exception | None:
+    for position, reply in enumerate(map(pickle.loads, replies)):
+        if isinstance(reply, Failure):
+            del replies[position]
+            return reply.to_exception()
+    return None
 
 
 def _first_env(report: Report) -> int:

@@ -25,6 +25,10 @@ def rank_and_world_size(environ: Mapping[str, str]) -> tuple[int, int]:
                     f"{size_name}={environ[size_name]}. Correct them, or pass rank and world_size."
                 )
             return rank, size
+    if (number_in(environ, "WORLD_SIZE") or 1) > 1:  # as Lightning leaves it
+        raise ValueError(
+            "WORLD_SIZE is set, but no variable gives a rank. Pass rank and world_size."
+        )
     return 0, 1
 
 

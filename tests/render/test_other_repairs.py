@@ -11,7 +11,7 @@ import pytest
 from tests.causes import installing, old_libstdcxx, too_new_glvnd
 from tests.needs import need_program
 from tests.programs import DRAW
-from tests.render.support import EGL, RUN, draw, errors, exports
+from tests.render.support import EGL, FILES, RUN, draw, errors, exports
 from tests.simnode.build import OLDER_VERSION, SYSTEM_LIBRARIES
 
 COUNT_VULKAN_GPUS = "from egl_doctor.probe.child.vulkan import *; print(*count_nvidia_devices())"
@@ -61,6 +61,29 @@ def test_condas_old_libstdcxx_which_no_variable_shows(boot):
     node.run(*RUN, *command, env=paths, check=True)
 
 
+def test_a_preload_that_cures_nothing_or_is_older_is_not_made(boot):
+    node, path = boot(count=0), {"LD_LIBRARY_PATH": "/opt/conda/lib"}
+    old_libstdcxx("/opt/conda/lib")(node)
+    with node.path("/opt/conda/lib/libstdc++.so.6").open("ab") as library:
+        library.write(b"\0GLIBCXX_9.9\0")
+    node.write("/opt/conda/lib/libGL.so.1", "broken, and of use to nobody")
+    assert "LD_PRELOAD" not in node.check(env=path)["environment"]
+
+
+def test_a_shadow_that_breaks_the_chosen_osmesa_is_the_cause(boot):
+    node, chosen = boot("healthy"), {"LD_LIBRARY_PATH": "/opt/conda/lib", "MUJOCO_GL": "osmesa"}
+    old_libstdcxx("/opt/conda/lib")(node)
+    assert errors(node.check(env=chosen)) == ["library-shadowed"]
+
+
+def test_a_vulkan_that_hangs_delays_only_the_first_launch(boot):
+    node = boot()
+    node.inject("vulkan", "hang")
+    for _ in range(2):
+        assert FILES in exports(node, "--timeout", "5")
+    assert len(node.ledger("hang")) == 1
+
+
 def test_a_shadow_that_harms_only_mesa_is_left_alone_on_a_gpu(boot):
     node = boot()
     old_libstdcxx("/opt/conda/lib")(node)
@@ -88,7 +111,9 @@ def test_an_unpacked_installer(headless_host):
 
 def test_an_unpacked_installer_of_another_version(headless_host):
     headless_host.install_driver("/home/user/old", OLDER_VERSION)
-    assert errors(headless_host.check("--driver-dir", "old")) == ["nvidia-library-mismatch"]
+    report = headless_host.check("--driver-dir", "old")
+    assert errors(report) == ["nvidia-library-mismatch"]
+    assert report["findings"][0]["fix"].startswith("sh NVIDIA-Linux-*-570")
 
 
 @pytest.mark.parametrize("layout", ["docker", "gke"])

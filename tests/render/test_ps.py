@@ -67,9 +67,10 @@ def test_a_worker_whose_launcher_died_is_an_orphan_and_a_detached_job_is_not(nod
 
     worker, job = leave_behind(*LINGER), leave_behind("setsid", *LINGER)
     torchruns = leave_behind("setsid", "env", "TORCHELASTIC_RUN_ID=1", *LINGER)
+    kept = leave_behind("nohup", *LINGER)
     status, processes, _ = ps(node)
     orphans = {pid: each["orphan"] for pid, each in processes.items()}
-    assert (status, orphans) == (1, {worker: True, job: False, torchruns: True})
+    assert (status, orphans) == (1, {worker: True, job: False, kept: False, torchruns: True})
 
 
 @pytest.mark.parametrize(("step", "cause"), [("pids", "a pid namespace"), ("nvml", "NVML can't")])

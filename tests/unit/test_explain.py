@@ -25,6 +25,7 @@ AttributeError: 'GLContext' object has no attribute '_context'
 OpenGL.raw.EGL._errors.EGLError: EGLError(
 \terr = EGL_NOT_INITIALIZED,
 \tbaseOperation = eglDestroyContext,
+)
 """
 ERROR = "mujoco.FatalError: Offscreen framebuffer is not complete, error 0x8cdd"
 LOG = f"step 1\n{NOISE}{ERROR}\nEOFError\n{NOISE}ImportError: Cannot initialize a EGL device\n"
@@ -79,7 +80,7 @@ def test_a_page_is_printed_and_has_a_fix(code):
         ("libEGL.so.1: cannot open shared object file", "egl-loader-missing"),
         ("libnvidia-gpucomp.so.550.54.14: cannot open shared object", "nvidia-library-incomplete"),
         ("/usr/lib/libEGL_nvidia.so.0: file too short", "nvidia-library-empty"),
-        ("libstdc++.so.6: version `GLIBCXX_3.4.30' not found", "library-shadowed"),
+        ("libstdc++.so.6: version `GLIBCXX_3.4.30' not found (by libLLVM", "library-shadowed"),
         ("`libc: version `GLIBC_2.34' not found (required by /l/libGLdispatch", "library-shadowed"),
         ("vk::createInstanceUnique: ErrorIncompatibleDriver", "vulkan-descriptor-missing"),
         (ERROR, "context-inherited-by-fork"),
@@ -130,7 +131,7 @@ def test_the_first_real_error_is_found_in_a_log_as_it_comes(form, tmp_path):
     (tmp_path / "log").write_bytes(FORMS[form])
     result = explain(str(tmp_path / "log"))
     number, line = result.stdout.splitlines()[:2]
-    assert (result.exit_code, number) == (0, "Line 8:")
+    assert (result.exit_code, number) == (0, "Line 9:")
     assert line.endswith(ERROR)
     assert "%" not in line
 
@@ -142,10 +143,27 @@ def test_an_error_at_the_seam_between_two_pieces(offset):
     assert read_log(io.BytesIO(log)).line == (PIECE_SIZE + offset + 1, ERROR)
 
 
-def test_an_error_of_the_users_own_is_shown_above_the_noise_that_it_causes():
-    output = explain("-", log=f"ValueError: no such camera \x07\n{NOISE}").stdout
-    assert output.splitlines()[1] == "    ValueError: no such camera \\x07"
-    assert "destructor-noise" in output
+IN_DESTRUCTOR = """Exception ignored in: <function Renderer.__del__ at 0x7f>
+Traceback (most recent call last):
+OpenGL.raw.EGL._errors.EGLError: EGLError(
+\terr = EGL_BAD_ACCESS,
+\tbaseOperation = eglMakeCurrent,
+)
+"""
+
+
+@pytest.mark.parametrize("noise", [NOISE, IN_DESTRUCTOR])
+@pytest.mark.parametrize(
+    "error", ["OSError: No space", "AssertionError", "Exception: x", "torch.OutOfMemoryError: CUDA"]
+)
+def test_an_error_of_the_users_own_is_shown_above_the_noise_that_it_causes(error, noise):
+    reading = read_log(io.BytesIO(f"{noise}{error}\n{noise}".encode()))
+    assert (reading.stranger.text, reading.causes) == (error, ("destructor-noise",))
+
+
+def test_an_unknown_exception_is_shown_only_where_it_precedes_the_known_one():
+    assert "KeyError: 1" in explain("-", log=f"KeyError: 1\n{IN_DESTRUCTOR}{ERROR}").stdout
+    assert "KeyError: 1" not in explain("-", log=f"{ERROR}\nKeyError: 1").stdout
 
 
 @pytest.mark.parametrize("filler", [b"step 100 loss 0.5\n", b"no line ever ends "])

@@ -157,6 +157,7 @@ def test_a_stuck_env_times_out_while_the_others_go_on():
             keep_stepping()
 
 
+@pytest.mark.filterwarnings("ignore:An env failed")  # where a second env has failed as well
 def test_after_an_error_it_asks_for_a_reset():
     with make_vec(Scripted, 3, batch_size=2) as envs:
         with pytest.raises(ResetNeeded):

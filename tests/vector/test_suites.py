@@ -111,6 +111,12 @@ def test_the_rank_comes_from_the_launcher(environ, tasks, monkeypatch):
     assert len(make_envs(suites, rank=0, world_size=1)["suite"]) == 6
 
 
+def test_a_launcher_that_gives_no_rank(monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    with pytest.raises(ValueError, match="Pass rank and world_size"):
+        make_envs(SUITES)
+
+
 def test_a_launcher_that_contradicts_itself(monkeypatch):
     monkeypatch.setenv("RANK", "2")
     monkeypatch.setenv("WORLD_SIZE", "2")

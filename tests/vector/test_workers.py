@@ -187,6 +187,7 @@ def test_workers_share_harmless_imports_but_not_random_numbers(package):
         "import mujoco; mujoco.GLContext(1, 1).free()",
         "import _thread, time; _thread.start_new_thread(time.sleep, (99,))",
         "import socket; connection = socket.socketpair()",
+        "dataset = open(__file__)",
     ],
 )
 def test_a_process_with_a_display_a_thread_or_a_connection_is_not_forked(package, on_import):
