@@ -39,6 +39,10 @@ class RendererRow:
 class Report:
     verdict: str  # "gpu", "software", "broken" or "unknown"
     repaired_verdict: str
+    # These come early: srun keeps only the first 1,024 bytes of a task's line in one piece.
+    node: str
+    local_rank: int | None
+    draws_on: str | None  # as things stand, spelled like a renderer's `now`
     gpus: tuple[GpuRow, ...]
     renderers: tuple[RendererRow, ...]
     findings: tuple[Finding, ...]
@@ -54,6 +58,9 @@ def build_report(outcome: Outcome) -> Report:
     return Report(
         verdict=outcome.verdict,
         repaired_verdict=outcome.repaired_verdict,
+        node=outcome.snapshot.host.name,
+        local_rank=outcome.placement.rank.number if outcome.placement.rank else None,
+        draws_on=_place(outcome.landing_now(outcome.main_renderer)),
         gpus=gpu_rows(outcome),
         renderers=tuple(_renderer_row(*pair, outcome) for pair in zip(outcome.renderers, versions)),
         findings=tuple(judge(outcome)),

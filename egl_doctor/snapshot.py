@@ -24,6 +24,7 @@ class Host(NamedTuple):
     runtime: Optional[str] = None
     scheduler: Optional[str] = None
     desktop: bool = False  # a local display that a person can look at
+    name: str = ""  # as the scheduler knows the node
 
 
 class DeviceFile(NamedTuple):

@@ -23,6 +23,7 @@ def probe_host(environment: Environment) -> Host:
         runtime=_runtime(environment),
         scheduler=next((name for key, name in _SCHEDULERS.items() if key in environment), None),
         desktop=_has_wayland(environment) or _has_local_x_screen(environment),
+        name=environment.get("SLURMD_NODENAME") or os.uname().nodename,
     )
 
 
