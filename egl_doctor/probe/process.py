@@ -36,7 +36,10 @@ def initial_environment() -> dict[str, str]:
 
 def parent_shell_ignores(signal_number: int) -> bool:
     """Whether a POSIX shell started us and ignores this signal, and so passed that on."""
-    shell = os.path.basename(os.path.realpath(f"/proc/{os.getppid()}/exe"))
+    try:
+        shell = os.path.basename(os.readlink(f"/proc/{os.getppid()}/exe"))
+    except OSError:  # another user's process, as slurmstepd is
+        return False
     return shell in ("sh", "dash", "bash") and ignores(os.getppid(), signal_number)
 
 
