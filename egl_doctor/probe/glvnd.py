@@ -11,7 +11,7 @@ from egl_doctor.probe.children import Children, at_once
 from egl_doctor.records import from_plain
 from egl_doctor.snapshot import Descriptor, Glvnd, Library
 
-_SYSTEM_DIRECTORIES = ("/etc/glvnd/egl_vendor.d", "/usr/share/glvnd/egl_vendor.d")
+SYSTEM_DIRECTORIES = ("/etc/glvnd/egl_vendor.d", "/usr/share/glvnd/egl_vendor.d")
 
 
 def probe_glvnd(children: Children) -> Glvnd:
@@ -85,7 +85,7 @@ def _built_in_directories(loader: str) -> tuple[str, ...] | None:
     for string in binary.split(b"\0"):
         if string.startswith(b"/") and re.search(rb"egl_vendor\.d/?(:|$)", string):
             return tuple(os.fsdecode(string).split(":"))
-    return _SYSTEM_DIRECTORIES
+    return SYSTEM_DIRECTORIES
 
 
 def _vendor_files(directory: str) -> list[str]:

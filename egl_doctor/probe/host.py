@@ -16,10 +16,9 @@ _SCHEDULERS = {"SLURM_JOB_ID": "slurm", "PBS_JOBID": "pbs", "LSB_JOBID": "lsf", 
 
 
 def probe_host(environment: Environment) -> Host:
-    release = files.read_text("/etc/os-release")
     return Host(
         platform=sys.platform,
-        distribution=" ".join(re.findall(r"^ID(?:_LIKE)?=[\"']?([\w .-]*)", release, re.MULTILINE)),
+        distribution=distribution(files.read_text("/etc/os-release")),
         runtime=_runtime(environment),
         scheduler=next((name for key, name in _SCHEDULERS.items() if key in environment), None),
         desktop=_has_wayland(environment) or _has_local_x_screen(environment),
@@ -40,6 +39,10 @@ def names_and_homes(environment: Environment) -> tuple[list[str], list[str]]:
         names.append(account.pw_name)
         homes.append(account.pw_dir)
     return names, [path for home in homes if home for path in (home, os.path.realpath(home))]
+
+
+def distribution(os_release: str) -> str:
+    return " ".join(re.findall(r"^ID(?:_LIKE)?=[\"']?([\w .-]*)", os_release, re.MULTILINE))
 
 
 def boot_id() -> str:

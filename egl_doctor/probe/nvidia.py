@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from typing import Callable
 
 from egl_doctor import variables
 from egl_doctor.probe import files
@@ -31,14 +32,20 @@ def kernel_version() -> str | None:
     return None
 
 
-def library_directories(environment: Environment) -> dict[str, bool]:
-    """Where the driver may lie, each with whether the dynamic loader looks there."""
+def library_directories(
+    environment: Environment, locate: Callable[[str], str] = str
+) -> dict[str, bool]:
+    """Where the driver may lie, each with whether the dynamic loader looks there.
+
+    `locate` leads from a path under another root to the same file as we see it.
+    """
     triplet = f"{os.uname().machine}-linux-gnu"
+    in_usr_lib = files.list_directory(locate("/usr/lib"), prefix="nvidia")
     searched_by_loader = [
         *filter(os.path.isabs, re.split("[:;]", environment.get(variables.LIBRARY_PATH, ""))),
-        *_cached_directories(),
+        *cached_directories(files.read_or_nothing(locate(LOADER_CACHE), files.BINARY_LIMIT)),
         # Debian's loader leaves out /usr/lib64, where a Red Hat host's driver may be mounted.
-        f"/usr/lib/{triplet}" if os.path.isdir(f"/usr/lib/{triplet}") else "/usr/lib64",
+        f"/usr/lib/{triplet}" if os.path.isdir(locate(f"/usr/lib/{triplet}")) else "/usr/lib64",
         "/usr/lib",
     ]
     elsewhere = [
@@ -51,38 +58,40 @@ def library_directories(environment: Environment) -> dict[str, bool]:
         f"/usr/lib/{triplet}/nvidia/current",  # Debian
         "/usr/lib64",
         "/usr/lib64/nvidia",
-        *files.list_directory("/usr/lib", prefix="nvidia"),
+        *(f"/usr/lib/{os.path.basename(path)}" for path in in_usr_lib),
     ]
     directories = dict.fromkeys(map(os.path.normpath, searched_by_loader), True)
     return {**directories, **{each: False for each in elsewhere if each not in directories}}
 
 
-def _cached_directories() -> list[str]:
-    strings = files.read_or_nothing(LOADER_CACHE, files.BINARY_LIMIT).split(b"\0")
-    paths = [each for each in strings if each.endswith(b"/" + _SONAME.encode())]
+def cached_directories(cache: bytes, soname: str = _SONAME) -> list[str]:
+    paths = [each for each in cache.split(b"\0") if each.endswith(b"/" + os.fsencode(soname))]
     return [os.fsdecode(os.path.dirname(path)) for path in paths if path.startswith(b"/")]
 
 
-def find_libraries(directories: dict[str, bool], named: list[str]) -> tuple[DriverLibrary, ...]:
+def find_libraries(
+    directories: dict[str, bool], named: list[str], locate: Callable[[str], str] = os.path.realpath
+) -> tuple[DriverLibrary, ...]:
     """Each copy of NVIDIA's EGL library once, starting with those that descriptors load."""
-    on_path = {os.path.realpath(each) for each, searched in directories.items() if searched}
+    on_path = {locate(each) for each, searched in directories.items() if searched}
     candidates = list(named)
     for directory in directories:
-        candidates += files.list_directory(directory, prefix="libEGL_nvidia.so.")
+        listed = files.list_directory(locate(directory), prefix="libEGL_nvidia.so.")
+        candidates += [os.path.join(directory, os.path.basename(path)) for path in listed]
 
     libraries: dict[str, DriverLibrary] = {}
     for path in candidates:
-        real_path = os.path.realpath(path)
+        real_path = locate(path)
         if real_path in libraries or not os.path.isfile(real_path) or _is_32_bit(real_path):
             continue
         directory = os.path.dirname(path)
         link = os.path.join(directory, _SONAME)
         version = re.search(f"{_VERSION}$", real_path)
         libraries[real_path] = DriverLibrary(
-            path=link if os.path.realpath(link) == real_path else path,
+            path=link if locate(link) == real_path else path,
             real_path=real_path,
             version=version[0] if version else None,
-            on_search_path=path in named or os.path.realpath(directory) in on_path,
+            on_search_path=path in named or locate(directory) in on_path,
             empty=os.path.getsize(real_path) == 0,
         )
     return tuple(libraries.values())

@@ -38,8 +38,12 @@ def shared_directory(environment: Environment) -> str | None:
     """The one that this user's launches share, made if need be. None if no place can serve."""
     for place in _places(environment):
         with contextlib.suppress(OSError):
-            return _serviceable(_find(place) or _create_once(place))
+            return directory_in(place)
     return None
+
+
+def directory_in(place: str) -> str:
+    return _serviceable(_find(place) or _create_once(place))
 
 
 @contextlib.contextmanager
