@@ -18,6 +18,9 @@ _COMMANDS = {
     "ps": "processes",
     "explain": "explaining",
     "snapshot": "diagnosis",
+    "container": "container",
+    "cluster": "cluster",
+    "script": "scripts",
 }
 
 

@@ -49,8 +49,14 @@ def run(**request: Any) -> None:
     show_default=True,
     help="Who will read the lines.",
 )
+@click.option(
+    "--root",
+    type=click.Path(exists=True, file_okay=False),
+    metavar="DIRECTORY",
+    help="Repair a container's root filesystem from the host. No frame proves this repair.",
+)
 @options.repair
-def env(format_name: str, **request: Any) -> None:
+def env(format_name: str, root: str | None, **request: Any) -> None:
     """Repair, and print only the changes to the environment.
 
     \b
@@ -58,8 +64,10 @@ def env(format_name: str, **request: Any) -> None:
       eval "$(egl-doctor env)"
       egl-doctor env --format fish | source
       egl-doctor env --format dotenv > .env
+      egl-doctor env --root "$ENROOT_ROOTFS" --format enroot
     """
-    changes = _changes_for(Request(**request, exported=True), dict(os.environ))
+    asked, environment = Request(**request, exported=True), dict(os.environ)
+    changes = _changes_under(root, asked, environment) if root else _changes_for(asked, environment)
     try:
         output.emit(exports.render(format_name, changes))
     except exports.Unwritable as error:
@@ -87,6 +95,21 @@ def _changes_for(request: Request, environment: Environment) -> Changes:
     if launch.remark:
         output.remark(launch.remark)
     return launch.plan.environment
+
+
+def _changes_under(root: str, request: Request, environment: Environment) -> Changes:
+    from egl_doctor.repair import rootfs
+
+    if request.gpu is not None:
+        raise click.UsageError("--root chooses no GPU: give --gpu to a run inside the container")
+    try:
+        changes, remark = rootfs.repair(root, request, environment)
+    except rootfs.Unrepairable as reason:
+        output.remark(f"nothing was changed: {reason}")
+        sys.exit(int(observe.requires_gpu(request, environment)))
+    if remark:
+        output.remark(remark)
+    return changes
 
 
 def _become(command: tuple[str, ...], environment: Environment) -> NoReturn:

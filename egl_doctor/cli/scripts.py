@@ -1,0 +1,31 @@
+"""The command that finds the shell scripts which ship in the package."""
+
+from __future__ import annotations
+
+import os
+
+import click
+
+import egl_doctor
+from egl_doctor.cli import output
+
+_NAMES = ("entrypoint", "slurm-task-prolog", "enroot-hook")
+
+
+@click.command(
+    short_help="Print the path of the entrypoint, prolog or hook.",
+    context_settings={"token_normalize_func": lambda word: word.replace(".sh", "")},
+)
+@click.argument("name", type=click.Choice(_NAMES))
+def script(name: str) -> None:
+    """Print the path of a script for a container runtime or for Slurm.
+
+    Link to a script rather than copy it: it finds egl-doctor from where it really lies.
+
+    \b
+    Examples:
+      srun --task-prolog="$(egl-doctor script slurm-task-prolog)" python train.py
+      ln -s "$(egl-doctor script enroot-hook)" ~/.config/enroot/hooks.d/99-egl-doctor.sh
+    """
+    path = os.path.join(os.path.dirname(egl_doctor.__file__), "scripts", f"{name}.sh")
+    output.emit(os.path.realpath(path) + "\n")

@@ -1,0 +1,99 @@
+"""Repairs a container from its host, before it starts.
+
+No frame can be drawn in there yet. So nothing is proved, the selector is not used, and no GPU is
+chosen. The values are recorded as ours, and a launch inside the container plans them afresh.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+
+from egl_doctor import observe, variables
+from egl_doctor.probe import files, nvidia
+from egl_doctor.probe.trees import Directory, glvnd_in
+from egl_doctor.repair import ownership, private
+from egl_doctor.repair.plan import NVIDIA, Plan, Planner
+from egl_doctor.snapshot import Driver, Library, Request, Snapshot, Survey, Trial
+from egl_doctor.variables import Changes, Environment
+
+# enroot mounts both anew for each start, but users often mount the host's /tmp over the second.
+_PLACES = ("/var/run", "/tmp")
+
+
+class Unrepairable(Exception):
+    """The text says why."""
+
+
+def repair(root: str, request: Request, host: Environment) -> tuple[Changes, str | None]:
+    """Writes the descriptor. Returns the changes as the container spells paths, and a remark."""
+    if not observe.SUPPORTED:
+        raise Unrepairable("only Linux is supported")
+    tree = Directory(root)
+    environment = {**_choices_of_the_job(host), **_enroot_environment(host)}
+    start = ownership.baseline(environment, request)
+    glvnd = glvnd_in(tree, start)
+    if name := variables.foreign_backend(start) or glvnd.variable:
+        raise Unrepairable(f"{name} is set, and that choice stands")
+
+    survey = Survey(glvnd, _injected_driver(tree, start))
+    plan = _written_plan(tree, Snapshot(environment, request, survey=survey))
+    changes = dict(plan.environment)
+    if (marks := changes.get(variables.APPLIED)) and variables.APPLIED in host:
+        # Our list replaces the one that tasks inherit, while the variables that it names remain.
+        changes[variables.APPLIED] = f"{marks}+{host[variables.APPLIED]}"
+    remark = "the container has no libEGL.so.1, so nothing can be drawn until it gets glvnd"
+    return changes, None if glvnd.loader.path else remark
+
+
+def _enroot_environment(host: Environment) -> dict[str, str]:
+    text = files.read_text(host.get("ENROOT_ENVIRON", ""), files.BINARY_LIMIT)
+    settings = (line.lstrip().partition("=") for line in text.split("\n"))
+    return {name: _unquoted(value) for name, is_set, value in settings if is_set}
+
+
+def _unquoted(value: str) -> str:
+    bare = value.rstrip()
+    return bare[1:-1] if len(bare) > 1 and {bare[0], bare[-1]} <= {*"'\""} else value
+
+
+def _choices_of_the_job(host: Environment) -> dict[str, str]:
+    """pyxis gives tasks the job's environment, with the container's laid over it."""
+    if "SLURM_JOB_ID" not in host:
+        return {}
+    job = ownership.baseline(host, Request())
+    return variables.only((variables.foreign_backend(job) or "", *variables.VENDOR_LISTS), job)
+
+
+def _injected_driver(tree: Directory, environment: Environment) -> Driver:
+    directories = nvidia.library_directories(environment, tree.locate)
+    found = nvidia.find_libraries(directories, [], tree.locate)
+    # An image that was saved from a running container has empty files where a driver was.
+    libraries = tuple(each for each in found if tree.read(each.path, 1))
+    if not libraries:
+        raise Unrepairable(
+            "the container has no NVIDIA EGL library. For a GPU, start it with "
+            "NVIDIA_VISIBLE_DEVICES=all and NVIDIA_DRIVER_CAPABILITIES=graphics,compute,utility"
+        )
+    version = nvidia.kernel_version()
+    chosen = nvidia.choose_library(libraries, version)
+    if chosen is None:
+        raise Unrepairable(f"no NVIDIA EGL library in the container matches the host's {version}")
+    return Driver(version, chosen=chosen, loaded=Library(chosen.path, "nvidia"))
+
+
+def _written_plan(tree: Directory, snapshot: Snapshot) -> Plan:
+    plan = Planner(snapshot).plan(Trial(NVIDIA))
+    if not plan.files:
+        return plan
+    for place in map(tree.resolve, _PLACES):
+        if ":" in place or not place.isprintable():
+            continue
+        with contextlib.suppress(OSError):
+            name = os.path.basename(private.directory_in(tree.locate(place)))
+            directory = os.path.join(place, name)
+            plan = Planner(snapshot._replace(directory=directory)).plan(Trial(NVIDIA))
+            for path, content in plan.files.items():
+                private.write(os.path.join(tree.locate(directory), os.path.basename(path)), content)
+            return plan
+    raise Unrepairable(f"neither {' nor '.join(_PLACES)} can be written in the container")

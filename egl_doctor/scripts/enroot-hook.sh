@@ -1,0 +1,1 @@
+../../scripts/enroot-hook.sh

@@ -1,0 +1,1 @@
+../../scripts/slurm-task-prolog.sh
