@@ -37,12 +37,15 @@ class Screen:
         sections = [list(self._finding(each)) for each in report.findings]
         if self._snapshot.host.platform.startswith("linux"):
             overview = [
-                f"{_mark(level)}  {name:9} {printable(text)}"
+                f"{mark(level)}  {name:9} {printable(text)}"
                 for level, name, text in self._overview()
             ]
             table, conclusion = self.gpu_table(report.gpus), [*self._soak(), *self._conclusion()]
             sections = [overview, *sections, table, self._renderer_table(), conclusion]
         return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+    def findings(self, report: Report) -> str:
+        return "\n\n".join("\n".join(self._finding(each)) for each in report.findings)
 
     def gpu_table(self, gpus: Sequence[GpuRow]) -> list[str]:
         placement = self._outcome.placement
@@ -104,7 +107,7 @@ class Screen:
         return name + " (wrong)" * landing.misses(self._outcome.placement)
 
     def _finding(self, finding: Finding) -> Iterator[str]:
-        yield f"{_mark(finding.severity)}  {click.style(finding.code, bold=True)}"
+        yield f"{mark(finding.severity)}  {click.style(finding.code, bold=True)}"
         yield from self._wrap(finding.summary, "    ", "    ")
         for line in finding.evidence:
             yield from self._wrap(line, "    - ", "      ")
@@ -154,9 +157,9 @@ class Screen:
         )
 
 
-def _mark(level: str) -> str:
-    mark, colour = _MARKS[level]
-    return click.style(mark, fg=colour)
+def mark(level: str) -> str:
+    sign, colour = _MARKS[level]
+    return click.style(sign, fg=colour)
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:

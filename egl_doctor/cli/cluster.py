@@ -1,0 +1,114 @@
+"""The command that sums up the reports of a job's tasks."""
+
+from __future__ import annotations
+
+import sys
+from typing import Iterator
+
+import click
+
+from egl_doctor.cli import output
+from egl_doctor.cli.screen import mark
+from egl_doctor.cluster.hostlist import hostlist
+from egl_doctor.cluster.reading import Reading
+from egl_doctor.cluster.summary import Crowding, State, Summary
+from egl_doctor.quoting import printable, sh_word
+
+_MOST_CROWDED_SHOWN = 10
+_OUTCOMES = {
+    "gpu": "on the GPU",
+    "software": "on the CPU",
+    "broken": "no frame",
+    "unknown": "could not tell",
+}
+
+
+@click.command(short_help="Sum up the reports of many tasks.")
+@click.argument("files", nargs=-1, type=click.Path(exists=True, dir_okay=False, allow_dash=True))
+def cluster(files: tuple[str, ...]) -> None:
+    """Sum up the output of `check --json` from many tasks, in FILES or on standard input.
+
+    Groups nodes by outcome, shows ranks that share a GPU while another idles, and lists the nodes
+    that no repair helps.
+
+    \b
+    Examples:
+      srun --label egl-doctor check --json | egl-doctor cluster
+      egl-doctor cluster slurm-*.out
+    """
+    if not files and (sys.stdin is None or sys.stdin.isatty()):
+        raise click.UsageError("name the files, or pipe `srun egl-doctor check --json` in")
+    reading = Reading()
+    for path in files or ("-",):
+        try:
+            with click.open_file(path, "rb") as file:
+                reading.add("standard input" if path == "-" else path, file.read())
+        except OSError as error:
+            raise click.UsageError(printable(f"{path} can't be read: {error.strerror}")) from None
+
+    summary = Summary(reading.tasks)
+    if reading.tasks:
+        sections = (_groups(summary), _crowding(summary.crowded), _conclusion(summary, reading))
+        output.show("\n\n".join(filter(None, map("\n".join, sections))))
+    else:
+        output.remark("no report was found.")
+    if reading.unread:
+        unread = _count(reading.unread, "line")
+        output.remark(f"{unread} could not be read. The first is {reading.first_unread}.")
+    if partial := sum(not task.whole for task in reading.tasks):
+        output.remark(
+            f"only the verdict was read of {_count(partial, 'report')}, cut short or mixed with "
+            "others. `srun --label` keeps them apart."
+        )
+    sys.exit(summary.exit_code())
+
+
+def _groups(summary: Summary) -> Iterator[str]:
+    for state, nodes in summary.groups():
+        level = "error" if summary.is_beyond_repair(state) else "warning"
+        level = "ok" if summary.is_sound(state) else level
+        yield f"{mark(level)}  {_count(len(nodes), 'node')}: {_outcome(state)}"
+        if state.errors:
+            yield f"    {printable(', '.join(state.errors))}"
+        yield f"    {hostlist(nodes)}"
+
+
+def _outcome(state: State) -> str:
+    now, repaired = _OUTCOMES[state.verdict], _OUTCOMES[state.repaired_verdict]
+    return now if now == repaired else f"{now}; repaired, {repaired}"
+
+
+def _crowding(crowded: list[Crowding]) -> Iterator[str]:
+    if crowded:
+        yield f"{mark('error')}  {_count(len(crowded), 'node')}: ranks share a GPU while one idles"
+    for node, shared, idle in crowded[:_MOST_CROWDED_SHOWN]:
+        parts = [f"{_ranks(ranks)} on {uuid[:12]}" for uuid, ranks in shared.items()]
+        parts.append("idle: " + ", ".join(uuid[:12] for uuid in idle))
+        yield printable(f"    {node}: {'; '.join(parts)}")
+    if others := crowded[_MOST_CROWDED_SHOWN:]:
+        yield f"    and {hostlist(each.node for each in others)}"
+
+
+def _ranks(ranks: list[int | None]) -> str:
+    known = sorted(rank for rank in ranks if rank is not None)
+    if len(known) < len(ranks):
+        return _count(len(ranks), "task")
+    return "local ranks " + ",".join(map(str, known))
+
+
+def _conclusion(summary: Summary, reading: Reading) -> Iterator[str]:
+    tasks, nodes = _count(len(reading.tasks), "report"), _count(len(summary.nodes), "node")
+    yield f"Read      {tasks} from {nodes}"
+    states = summary.states.values()
+    if summary.crowded or not all(
+        summary.is_sound(e) or summary.is_beyond_repair(e) for e in states
+    ):
+        yield "Run       srun egl-doctor run -- <your command>"
+    if excluded := summary.to_exclude():
+        yield f"Avoid     --exclude={sh_word(hostlist(excluded))}"
+    if len(excluded) == len(summary.nodes) > 1:
+        yield "          That is every node, so look at the job's image and variables first."
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,1 @@
+"""Sums up the reports of many tasks."""
