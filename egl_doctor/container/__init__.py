@@ -1,0 +1,1 @@
+"""Diagnoses someone else's image or running container, through Docker's API."""
