@@ -1,0 +1,158 @@
+"""The real Dockerfile's image, under an engine, under buildah and under Apptainer."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from tests.integration.runtimes.engine import AS_NOBODY, CONTAINED, nobodys_directory, wait_until
+from tests.integration.runtimes.image import IMAGE, USES_THE_IMAGE
+from tests.programs import DRAW, drawn
+from tests.simnode import uuid
+
+pytestmark = USES_THE_IMAGE
+
+ENTRYPOINT = "/opt/egl-doctor/entrypoint.sh"
+DRAW_A_FRAME = ["python", "-c", DRAW.read_text(), "mujoco"]
+
+
+def test_the_default_command_checks_and_finds_mesa_sound(engine):
+    result = engine.run(IMAGE)
+    assert result.returncode == 0, result
+    assert "on the CPU (frame checked)" in " ".join(result.stdout.split())
+    assert "backend-unset" not in result.stdout
+
+
+def test_it_has_what_rendering_needs_and_no_compiler_or_driver(engine):
+    config = engine.client.images.get(IMAGE).attrs["Config"]
+    environment = dict(each.split("=", 1) for each in config["Env"])
+    assert environment["NVIDIA_VISIBLE_DEVICES"] == "all"
+    assert {*environment["NVIDIA_DRIVER_CAPABILITIES"].split(",")} >= {"graphics", "compute"}
+    assert config["User"] == "1000"
+
+    names = "-name cc1 -o -name 'gcc' -type f,l -o -name 'lib*nvidia*.so*' -o -name 'libcuda*.so*'"
+    script = f"command -v cc gcc; find / -xdev \\( {names} \\); python -c 'import gymnasium'"
+    result = engine.run(IMAGE, ["-c", script], entrypoint="sh")
+    assert (result.returncode, result.stdout) == (0, "")
+
+
+def test_without_a_gpu_mujoco_draws_on_the_cpu_and_the_user_is_told(engine):
+    result = engine.run(IMAGE, DRAW_A_FRAME)
+    assert result.returncode == 0, result
+    assert "egl-doctor: frames will be drawn on the CPU" in result.stderr
+
+
+def test_with_a_read_only_root_a_frame_lands_on_the_ranks_gpu(engine, injection):
+    result = engine.run(
+        IMAGE,
+        DRAW_A_FRAME,
+        volumes=injection.binds(),
+        environment={"CUDA_VISIBLE_DEVICES": "1,3", "LOCAL_RANK": "1"},
+        read_only=True,
+    )
+    assert drawn(injection, result) == [("1", {3})]
+    assert "egl-doctor:" not in result.stderr
+
+
+def test_ranks_that_start_later_each_get_their_own_gpu(engine, injection):
+    launcher = ["sh", "-c", 'for rank in 0 1 2 3; do LOCAL_RANK=$rank "$@" & done; wait', "sh"]
+    result = engine.run(IMAGE, [*launcher, *DRAW_A_FRAME], volumes=injection.binds())
+    assert sorted(drawn(injection, result)) == [(str(rank), {rank}) for rank in range(4)]
+
+
+def test_the_command_is_process_one_with_its_own_signals_and_status(engine):
+    script = "trap 'exit 42' TERM; echo \"$$ $1\"; while :; do sleep 0.1; done"
+    container = engine.start(IMAGE, ["sh", "-c", script, "sh", "two  words *"])
+    wait_until(lambda: container.logs(stderr=False), "the command")
+    container.kill("SIGTERM")
+    result = engine.finish(container)
+    assert (result.returncode, result.stdout) == (42, "1 two  words *\n")
+
+
+def test_an_exec_through_the_entrypoint_gets_the_same_environment(engine, injection):
+    container = engine.start(IMAGE, ["sleep", "900"], volumes=injection.binds())
+    command = [ENTRYPOINT, *DRAW_A_FRAME]
+    status, output = container.exec_run(command, environment={"CUDA_VISIBLE_DEVICES": "1"})
+    assert status == 0, output
+    assert injection.gpus_drawn_on() == {1}
+
+
+def test_the_wheels_scripts_find_egl_doctor_without_a_path(engine, injection):
+    script = """
+        env -i CUDA_VISIBLE_DEVICES=1 SLURM_STEP_ID=0 /opt/egl-doctor/slurm-task-prolog.sh
+        touch /tmp/environment
+        env -i ENROOT_ROOTFS=/ ENROOT_ENVIRON=/tmp/environment "$(egl-doctor script enroot-hook)"
+        cat /tmp/environment
+    """
+    result = engine.run(IMAGE, ["-c", script], entrypoint="sh", volumes=injection.binds())
+    assert (result.returncode, result.stderr) == (0, "")
+    assert {"export MUJOCO_GL=egl", "MUJOCO_GL=egl"} <= {*result.stdout.splitlines()}
+
+
+def test_a_required_gpu_stops_a_job_but_not_the_check_that_says_why(engine):
+    required = {"EGL_DOCTOR_REQUIRE_GPU": "1"}
+    job = engine.run(IMAGE, ["echo", "started"], environment=required)
+    assert (job.returncode, job.stdout) == (1, "")
+    assert "a GPU is required" in job.stderr
+    check = engine.run(IMAGE, environment=required)
+    assert check.returncode == 1
+    assert "gpu-required" in check.stdout
+
+
+@pytest.mark.parametrize("user", [[], ["--user=54321:54321"]], ids=["its own", "a stranger"])
+def test_any_user_draws_on_the_right_gpu(builder, injection, user):
+    container = builder.buildah("from", "--pull-never", IMAGE).stdout.strip()
+    try:
+        result = builder.buildah(
+            *("run", "--isolation=chroot", *user, "--env=CUDA_VISIBLE_DEVICES=1"),
+            *(f"--volume={each}" for each in injection.binds(devices=False)),
+            *(container, "--", ENTRYPOINT, "sh", "-c", 'id -u; exec "$@"', "sh", *DRAW_A_FRAME),
+            under=injection.host(),
+        )
+    finally:
+        builder.buildah("rm", container)
+    assert result.stdout.split()[0] == ("54321" if user else "1000")
+    assert drawn(injection, result) == [(None, {1})]
+
+
+@pytest.fixture(scope="module")
+def apptainer(commons, conda_programs, builder):
+    """Runs the image as `nobody`, whom it does not know, with a root that can't be written."""
+    home = nobodys_directory(commons / "apptainer")
+    places = {f"APPTAINER_{name}DIR": home for name in ("CACHE", "TMP", "CONFIG")}
+
+    def call(*arguments, under=(), env=None):
+        path = f"{conda_programs}:/usr/sbin:/usr/bin:/sbin:/bin"
+        return subprocess.run(
+            [*under, *CONTAINED, *AS_NOBODY, "apptainer", "--quiet", *arguments],
+            cwd=home,
+            env={"PATH": path, "HOME": home, **places, **(env or {})},
+            capture_output=True,
+            text=True,
+        )
+
+    shutil.copyfile(builder.archive, home / "image.tar")  # the checkout may be closed to others
+    built = call("build", "--sandbox", "box", "docker-archive:image.tar")
+    assert built.returncode == 0, built.stderr
+
+    def run(*command, flags=(), **options):
+        apart = ("--no-home", "--no-mount=tmp", f"--bind={home}:/tmp")
+        return call("run", "--no-eval", *apart, *flags, "box", *command, **options)
+
+    return run
+
+
+def test_apptainer_draws_through_the_entrypoint(apptainer):
+    result = apptainer(*DRAW_A_FRAME)
+    assert result.returncode == 0, result
+    assert "egl-doctor: frames will be drawn on the CPU" in result.stderr
+    assert apptainer("sh", "-c", "exit 7").returncode == 7
+
+
+def test_apptainer_nv_puts_a_slurm_task_on_its_gpu(apptainer, injection):
+    task = {"CUDA_VISIBLE_DEVICES": "0,1,2,3", "SLURM_LOCALID": "1", "SLURM_STEP_NUM_TASKS": "4"}
+    options = {"flags": ["--nv", "--bind", injection.state], "under": injection.host(), "env": task}
+    assert drawn(injection, apptainer(*DRAW_A_FRAME, **options)) == [(None, {1})]
+    report = json.loads(apptainer("egl-doctor", "check", "--json", **options).stdout)
+    assert (report["verdict"], report["draws_on"]) == ("gpu", uuid(1))
