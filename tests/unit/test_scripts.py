@@ -37,7 +37,7 @@ def test_script_lists_the_names_that_it_knows():
 
 @pytest.fixture(params=["missing", "broken"])
 def stranded(request, tmp_path):
-    """Runs a copy of a script. A broken egl-doctor is the real one, on a Python that can't start."""
+    """Runs a copy of a script. The broken egl-doctor is the real one, with a bad PYTHONHOME."""
     need(not shutil.which("egl-doctor", path="/usr/local/bin"), "no egl-doctor in /usr/local/bin")
     environment = {"PATH": str(tmp_path)}
     if request.param == "broken":
