@@ -85,6 +85,8 @@ def _joined_by_label(lines: list[str]) -> list[tuple[int, str]]:
             joined.append((number, line))
             continue
         piece, place = line[label.end() :], waiting.pop(label[1], None)
+        if not piece[_PIECE:].strip():
+            piece = piece[:_PIECE]  # padding would land inside a value
         if place is None or _OPENING in piece:
             place = len(joined)
             joined.append((number, piece))

@@ -103,6 +103,7 @@ SAVED = {
         for task, line in enumerate(JOB)
     ),
 }
+SAVED["--label, padded"] = SAVED["--label"].replace("\n", "  \n")
 
 
 @pytest.mark.parametrize("form", SAVED)
