@@ -1,6 +1,7 @@
 """A container engine with Docker's API: rootless podman, on a socket and storage of its own."""
 
 import io
+import json
 import os
 import shutil
 import subprocess
@@ -22,6 +23,7 @@ _SETTINGS = """\
 [containers]
 netns = "none"
 log_driver = "k8s-file"
+volumes = {binds}
 [engine]
 runtime = "runc"
 cgroup_manager = "cgroupfs"
@@ -48,33 +50,38 @@ class Engine:
 
     def __init__(self, home):
         self.home = nobodys_directory(home)
-        self.socket = nobodys_directory(home / "run") / "api.sock"
-        self.host = f"unix://{self.socket}"
         (home / "storage.conf").write_text(_STORAGE.format(home=home))
-        (home / "containers.conf").write_text(_SETTINGS)
         environment = {
             "PATH": "/usr/sbin:/usr/bin:/sbin:/bin",
             "HOME": home,
-            "XDG_RUNTIME_DIR": home / "run",
-            "CONTAINERS_CONF": home / "containers.conf",
+            "XDG_RUNTIME_DIR": nobodys_directory(home / "run"),
             "CONTAINERS_STORAGE_CONF": home / "storage.conf",
         }
-        # The shell is the namespace's first process: it reaps, and ends when its input does.
-        service = (*AS_NOBODY, "podman", "system", "service", "--time=0", self.host)
+        # The inner shell starts services until its input ends, while the outer one reaps orphans.
         with open(home / "log", "w") as log:
             self._holder = subprocess.Popen(
-                [*CONTAINED, "sh", "-c", '"$@" & cat', "sh", *service],
+                [*CONTAINED, *AS_NOBODY, "sh", "-c", "sh; exit"],
                 cwd=home,
                 env=environment,
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
+                text=True,
             )
+
+    def serve(self, name, binds=()):
+        """Opens a socket, and returns its address. Containers made through it get these mounts."""
+        socket = self.home / f"run/{name}.sock"
+        (self.home / f"{name}.conf").write_text(_SETTINGS.format(binds=json.dumps([*binds])))
+        service = f"podman system service --time=0 unix://{socket}"
+        print(f"CONTAINERS_CONF=$HOME/{name}.conf {service} &", file=self._holder.stdin, flush=True)
+        wait_until(socket.exists, f"the engine's socket: see {self.home}/log")
+        return f"unix://{socket}"
 
     def connect(self):
         import docker
 
-        wait_until(self.socket.exists, f"the engine's socket: see {self.home}/log")
+        self.host = self.serve("plain")
         self.client = docker.DockerClient(self.host, timeout=600)
 
     def close(self):

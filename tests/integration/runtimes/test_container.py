@@ -76,6 +76,15 @@ def test_the_lines_for_an_image_with_only_mesas_descriptor_fix_it(engine, mesa_o
     assert drawn(injection, engine.run(fixed, command, volumes=injection.binds())) == [(None, {0})]
 
 
+def test_on_an_engine_with_gpus_the_repair_is_proved_in_the_image(engine, mesa_only, injection):
+    host = engine.serve("with-gpus", injection.binds())
+    result = call(engine, mesa_only, "--gpus", "all", DOCKER_HOST=host)
+    assert result.returncode == 1, result
+    assert "!!  nvidia-descriptor-missing" in result.stdout
+    assert f"Repaired  Simulated GPU, {uuid(0)[:12]} (frame checked)" in result.stdout
+    assert injection.gpus_drawn_on(by="doctor") == {0}
+
+
 def test_an_image_without_libegl_is_told_what_to_install(engine, mesa_only):
     result = call(engine, engine.build("no-egl", _PLAIN, _NO_EGL))
     assert result.returncode == 1
