@@ -28,7 +28,9 @@ x-gpu: &gpu
             capabilities: [gpu, graphics, compute, utility]
 
 x-rollout: &rollout
-  command: [python3, /opt/egl-doctor/examples/rollout_video.py, --output, /output/rollout.gif]
+  command: >-
+    python3 /opt/egl-doctor/examples/rollout_video.py
+    --side 2 --steps 25 --output /output/rollout.gif
   volumes:
     - type: bind
       source: ${OUTPUT_DIR:-.}

@@ -17,12 +17,18 @@ case ${CUDA_VISIBLE_DEVICES-} in
 '' | NoDevFiles) has_gpus= ;;
 *) has_gpus=1 ;;
 esac
+# A job that was submitted from within a step has that step's variables, so ask the parent too.
+read -r parent <"/proc/$PPID/cmdline"
+case $parent in
+*.batch\]*) step=batch ;;
+*) step=${SLURM_STEP_ID:-batch} ;;
+esac
 
 pass_on() {
     while IFS= read -r line; do
         setting=${line%%=*}
         # A batch script's steps inherit its variables, on other GPUs and other nodes.
-        case ${SLURM_STEP_ID:-batch}:$setting in
+        case $step:$setting in
         batch:export*_DEVICE_ID | batch:export*_DEVICE_INDEX | batch:export*_VISIBLE_DEVICES)
             echo "egl-doctor: a batch script gets no ${setting#* }. Use srun or egl-doctor run." >&2
             ;;

@@ -38,7 +38,8 @@ def start(boot, tmp_path):
 @pytest.mark.parametrize("layout", ["enroot", "docker-on-red-hat", "debian"])
 def test_a_program_that_knows_nothing_of_us_draws_on_a_gpu(start, layout):
     node, environment = start(layout)
-    node.run("mount", "-t", "tmpfs", "tmpfs", "/tmp", check=True)  # as a user's --mount would
+    # Not in /tmp, where a user's --mount would hide it.
+    assert environment["__EGL_VENDOR_LIBRARY_FILENAMES"].startswith("/run/")
     result = node.run("python", DRAW, "mujoco", env=environment)
     assert drawn(node, result) == [(None, {0})]
 

@@ -74,7 +74,8 @@ def test_a_batch_script_draws_and_so_do_its_steps(cluster):
 def test_a_batch_script_is_given_no_device_number_to_pass_on(cluster):
     slurm = cluster(for_all_jobs=True, attribute="absent")
     script = 'echo "batch: $MUJOCO_GL ${MUJOCO_EGL_DEVICE_ID-none}"; srun env'
-    result = slurm.sbatch(script, "--gres=gpu:1", env=NO_SELECTOR)
+    from_within_a_step = {"SLURM_STEP_ID": "0", **NO_SELECTOR}
+    result = slurm.sbatch(script, "--gres=gpu:1", env=from_within_a_step)
     before, _, step = result.stdout.partition("batch: egl none\n")
     assert "a batch script gets no MUJOCO_EGL_DEVICE_ID" in before
     assert "\nMUJOCO_EGL_DEVICE_ID=2\n" in step
