@@ -1,5 +1,6 @@
-#!/bin/sh
+#!/bin/bash -p
 # A container's entrypoint: entrypoint.sh [COMMAND...] repairs the environment and becomes COMMAND.
+# Not sh, which drops variables such as a.b from the environment. With -p, BASH_ENV is not run.
 
 # The installation that this file came with is tried first, and needs no PATH.
 self=$(command -p readlink -f -- "$0")

@@ -20,7 +20,7 @@ esac
 # A job that was submitted from within a step has that step's variables, so ask the parent too.
 read -r parent <"/proc/$PPID/cmdline"
 case $parent in
-*.batch\]*) step=batch ;;
+*.batch\]*) step='batch' ;;
 *) step=${SLURM_STEP_ID:-batch} ;;
 esac
 

@@ -29,6 +29,15 @@ def test_script_prints_an_executables_path(name):
     assert script(f"{name}.sh").stdout == f"{path}\n"
 
 
+def test_the_entrypoint_passes_on_variables_that_a_shell_has_no_name_for(tmp_path):
+    (tmp_path / "rc").write_text("exit 9")
+    odd = {"app.mode": "a b", "BASH_FUNC_module%%": "() { true; }", "BASH_ENV": f"{tmp_path}/rc"}
+    env = {**odd, "PATH": os.path.dirname(sys.executable), "MUJOCO_GL": "disable"}
+    command = [CHECKOUT / "scripts/entrypoint.sh", "/usr/bin/env"]
+    lines = subprocess.check_output(command, env=env, text=True).splitlines()
+    assert {f"{name}={value}" for name, value in odd.items()} <= {*lines}
+
+
 def test_script_lists_the_names_that_it_knows():
     result = script("prolog")
     assert result.returncode == 2
