@@ -103,13 +103,10 @@ def _changes_under(root: str, request: Request, environment: Environment) -> Cha
     if request.gpu is not None:
         raise click.UsageError("--root chooses no GPU: give --gpu to a run inside the container")
     try:
-        changes, remark = rootfs.repair(root, request, environment)
+        return rootfs.repair(root, request, environment)
     except rootfs.Unrepairable as reason:
         output.remark(f"nothing was changed: {reason}")
         sys.exit(int(observe.requires_gpu(request, environment)))
-    if remark:
-        output.remark(remark)
-    return changes
 
 
 def _become(command: tuple[str, ...], environment: Environment) -> NoReturn:

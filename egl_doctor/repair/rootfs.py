@@ -11,10 +11,11 @@ import os
 
 from egl_doctor import observe, variables
 from egl_doctor.probe import files, nvidia
+from egl_doctor.probe.host import probe_host
 from egl_doctor.probe.trees import Directory, glvnd_in
 from egl_doctor.repair import ownership, private
 from egl_doctor.repair.plan import NVIDIA, Plan, Planner
-from egl_doctor.snapshot import Driver, Library, Request, Snapshot, Survey, Trial
+from egl_doctor.snapshot import Driver, Host, Library, Request, Snapshot, Survey, Trial
 from egl_doctor.variables import Changes, Environment
 
 # enroot mounts both anew for each start, but users often mount the host's /tmp over the second.
@@ -25,8 +26,8 @@ class Unrepairable(Exception):
     """The text says why."""
 
 
-def repair(root: str, request: Request, host: Environment) -> tuple[Changes, str | None]:
-    """Writes the descriptor. Returns the changes as the container spells paths, and a remark."""
+def repair(root: str, request: Request, host: Environment) -> Changes:
+    """Writes the descriptor. Returns the changes, with paths as the container spells them."""
     if not observe.SUPPORTED:
         raise Unrepairable("only Linux is supported")
     tree = Directory(root)
@@ -37,13 +38,16 @@ def repair(root: str, request: Request, host: Environment) -> tuple[Changes, str
         raise Unrepairable(f"{name} is set, and that choice stands")
 
     survey = Survey(glvnd, _injected_driver(tree, start))
-    plan = _written_plan(tree, Snapshot(environment, request, survey=survey))
+    if glvnd.loader.path is None:
+        # With MUJOCO_GL=egl, even a job that draws nothing would then fail at `import mujoco`.
+        raise Unrepairable("the container has no libEGL.so.1. Install glvnd in its image")
+    desktop = Host(desktop=probe_host(environment).desktop)
+    plan = _written_plan(tree, Snapshot(environment, request, desktop, survey=survey))
     changes = dict(plan.environment)
     if (marks := changes.get(variables.APPLIED)) and variables.APPLIED in host:
         # Our list replaces the one that tasks inherit, while the variables that it names remain.
         changes[variables.APPLIED] = f"{marks}+{host[variables.APPLIED]}"
-    remark = "the container has no libEGL.so.1, so nothing can be drawn until it gets glvnd"
-    return changes, None if glvnd.loader.path else remark
+    return changes
 
 
 def _enroot_environment(host: Environment) -> dict[str, str]:

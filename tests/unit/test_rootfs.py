@@ -120,9 +120,11 @@ def test_a_fifo_among_the_descriptors_blocks_nothing(root):
     assert "00_stuck" not in repair(root).changes[FILES]
 
 
-def test_an_image_without_glvnd_is_told(root):
+def test_an_image_without_glvnd_is_left_alone_and_told(root):
     (root / "usr/lib/libEGL.so.1").unlink()
-    assert "no libEGL.so.1" in repair(root).stderr
+    result = repair(root)
+    assert result.changes == {}
+    assert "no libEGL.so.1" in result.stderr
 
 
 @pytest.mark.parametrize(("name", "value"), [("MUJOCO_GL", "osmesa"), (FILES, "/mine.json")])
