@@ -17,7 +17,7 @@ _SEE_BELOW = "Add the Dockerfile lines that this report gives."
 def check_image(visit: Visit, outcome: Outcome) -> Iterator[Finding]:
     settings, vendors = visit.settings, visit.vendors
     # WSL2 reaches NVIDIA's GPUs through Mesa.
-    if outcome.verdict != "gpu" and visit.snapshot.host.runtime != "wsl2":
+    if outcome.verdict != "gpu" and not visit.snapshot.is_wsl2:
         if not (vendors.has_nvidia or vendors.names_nvidia):
             yield from _check_vendors(settings, vendors)
         if not visit.snapshot.survey.driver.libraries:

@@ -17,7 +17,14 @@ from egl_doctor.report import Report
 
 # NVIDIA's own place for it: a runtime that brings one replaces this, and adds no second.
 _DESCRIPTOR = "/usr/share/glvnd/egl_vendor.d/10_nvidia.json"
-_BACKEND_FAULTS = {"backend-unset", "backend-software", "backend-unusable"}
+_GLVND_FAULTS = {"egl-loader-missing", "egl-loader-not-glvnd", "opengl-library-missing"}
+_BACKEND_FAULTS = {
+    "backend-conflict",
+    "backend-software",
+    "backend-unset",
+    "backend-unusable",
+    "osmesa-missing",
+}
 _DESCRIPTOR_FAULTS = {
     "nvidia-descriptor-missing",
     "nvidia-descriptor-stale",
@@ -47,8 +54,8 @@ def fixes_for(visit: Visit, report: Report) -> Fixes:
 def _commands(visit: Visit, codes: set[str]) -> list[str]:
     commands = []
     no_vendor = "frame-failed" in codes and not visit.vendors.descriptors
-    if no_vendor or codes & {"egl-loader-missing", "egl-loader-not-glvnd"}:
-        install = advice.install_egl(visit.snapshot.host)
+    if no_vendor or codes & _GLVND_FAULTS:
+        install = advice.install("egl", visit.snapshot.host)
         if install.startswith("apt-get"):
             commands.append(f"apt-get update && {install}")
         elif install.startswith("pacman"):

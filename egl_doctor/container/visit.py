@@ -32,7 +32,7 @@ def visit(target: Target, gpus: dict[str, Any] | None) -> Visit:
             return Visit(settings, _from_files(tree, settings.environment), f"{python}: {reason}")
 
         # Podman takes the request and does nothing about it.
-        arrived = snapshot.survey.driver.nvml.gpus or snapshot.host.runtime == "wsl2"
+        arrived = snapshot.survey.driver.nvml.gpus or snapshot.is_wsl2
         if gpus and not (arrived or any(each.is_nvidia_gpu for each in snapshot.device_files)):
             raise EngineTrouble(f"the engine put no NVIDIA GPU in the container: {NO_RUNTIME}")
         if snapshot.glvnd_now.default_directories is None:  # without glvnd, the probe read none

@@ -73,7 +73,7 @@ def _injected_driver(tree: Directory, environment: Environment) -> Driver:
     directories = nvidia.library_directories(environment, tree.locate)
     found = nvidia.find_libraries(directories, [], tree.locate)
     # An image that was saved from a running container has empty files where a driver was.
-    libraries = tuple(each for each in found if tree.read(each.path, 1))
+    libraries = tuple(each for each in found if not each.empty)
     if not libraries:
         raise Unrepairable(
             "the container has no NVIDIA EGL library. For a GPU, start it with "

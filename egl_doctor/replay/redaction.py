@@ -56,7 +56,8 @@ def redacted(snapshot: Snapshot, environment: Environment) -> Snapshot:
     if values.get("DISPLAY", ":").partition(":")[0] not in ("", "unix", "localhost"):
         values["DISPLAY"] = f"HOST:{values['DISPLAY'].rpartition(':')[2]}"
     users_own = variables.changed(values, dict.fromkeys(ours))
-    return result._replace(environment=ownership.recorded(users_own, values))
+    nameless = result.host._replace(name="")
+    return result._replace(environment=ownership.recorded(users_own, values), host=nameless)
 
 
 def _replacements(environment: Environment) -> list[tuple[re.Pattern[str], str]]:
