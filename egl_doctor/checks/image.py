@@ -20,7 +20,7 @@ def check_image(visit: Visit, outcome: Outcome) -> Iterator[Finding]:
     if outcome.verdict != "gpu" and not visit.snapshot.is_wsl2:
         if not (vendors.has_nvidia or vendors.names_nvidia):
             yield from _check_vendors(settings, vendors)
-        if not visit.snapshot.survey.driver.libraries:
+        if not visit.snapshot.survey.driver.chosen:
             yield from _check_capabilities(settings)
     if visit.unprobed:
         yield warning(

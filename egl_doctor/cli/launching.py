@@ -100,8 +100,8 @@ def _changes_for(request: Request, environment: Environment) -> Changes:
 def _changes_under(root: str, request: Request, environment: Environment) -> Changes:
     from egl_doctor.repair import rootfs
 
-    if request.gpu is not None:
-        raise click.UsageError("--root chooses no GPU: give --gpu to a run inside the container")
+    if request.gpu is not None or request.driver_dir is not None:
+        raise click.UsageError("--root chooses no GPU or driver: do that inside the container")
     try:
         return rootfs.repair(root, request, environment)
     except rootfs.Unrepairable as reason:

@@ -40,7 +40,8 @@ class Fixes(NamedTuple):
 def fixes_for(visit: Visit, report: Report) -> Fixes:
     codes = {each.code for each in report.findings}
     commands, settings = _commands(visit, codes), _settings(visit, codes)
-    lines = [f"RUN {command}" for command in commands]
+    lines = [each.fix for each in report.findings if each.fix.startswith("RUN ")]
+    lines += [f"RUN {command}" for command in commands]
     if lines and visit.settings.user.partition(":")[0] not in ("", "0", "root"):
         lines = ["USER root", *lines, f"USER {_dockerfile_word(visit.settings.user)}"]
     lines += [f"ENV {name}={_dockerfile_word(value)}" for name, value in settings.items()]

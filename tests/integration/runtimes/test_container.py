@@ -104,6 +104,15 @@ def test_the_lines_keep_the_images_odd_values_as_they_are(engine, mesa_only, inj
     assert drawn(injection, result) == [(None, {0})]
 
 
+def test_a_fix_that_is_a_dockerfile_line_joins_the_others(engine, mesa_only, injection):
+    leftover = f"RUN touch {SYSTEM_LIBRARIES}/libEGL_nvidia.so.535.54.03"
+    binds = [each for each in injection.binds() if "libEGL_nvidia" not in each]
+    image = engine.build("committed", _PLAIN, leftover)
+    engine.start(image, ["sleep", "900"], name="job", volumes=binds)
+    report = diagnose(engine, "job")
+    assert report["codes"]["nvidia-library-empty"]["fix"] == report["dockerfile"][0]
+
+
 def test_our_own_image_is_sound(engine):
     ours = engine.build("ours", f"FROM {IMAGE}", "USER 0")
     report = diagnose(engine, ours)
