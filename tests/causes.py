@@ -19,6 +19,7 @@ DESCRIPTOR = descriptor_text("libEGL_nvidia.so.0")
 NO_GPU, TWO, DOCKER = {"count": 0}, {"count": 2}, {"layout": "cdi"}
 # Codes that no node can be brought to give; `tests/unit/test_report.py` has their cases.
 UNSTAGED = {"check-failed", "platform-unsupported"}
+UNSTAGED |= {"entrypoint-skipped", "image-not-probed"}  # tests/integration/runtimes stages these
 
 
 def setting(**variables):
