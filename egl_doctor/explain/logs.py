@@ -14,7 +14,8 @@ _PATTERNS = {
     for each in MESSAGES
 }
 _ANY_EXCEPTION = re.compile(
-    rb"(?:^|(?<=[\s.]))(?:[A-Z]\w{0,60})?(?:(?<=\w)Error|Exception)(?:: (?!<exception str|E?GLError\()|\r?$)",
+    rb"(?:^|(?<=[\s.]))(?:[A-Z]\w{0,60})?(?:(?<=\w)Error|Exception)"
+    rb"(?:: (?!<exception str|E?GLError\()|\r?$)",
     re.MULTILINE,
 )
 _EXCEPTION_END = re.compile(rb"E(?:rror|xception)(?::|\r?$)", re.MULTILINE)
