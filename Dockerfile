@@ -1,6 +1,6 @@
 # MuJoCo and Gymnasium, drawing on the right GPU. Any Debian, Ubuntu or CUDA image can be the base:
 #   docker build -t egl-doctor --build-arg BASE_IMAGE=my-training-image .
-ARG BASE_IMAGE=docker.io/library/python:3.12-slim-bookworm
+ARG BASE_IMAGE=python:3.12-slim-bookworm
 
 FROM ${BASE_IMAGE} AS system
 USER root
@@ -40,6 +40,9 @@ COPY examples /opt/egl-doctor/examples
 
 ENV NVIDIA_VISIBLE_DEVICES=all \
     NVIDIA_DRIVER_CAPABILITIES=graphics,compute,utility,video
-USER 1000
+# Fails here, not at the first start, where the base keeps its Python under /root: use RUN_AS=0.
+ARG RUN_AS=1000
+USER ${RUN_AS}
+RUN ["python3", "-m", "egl_doctor", "--version"]
 ENTRYPOINT ["/opt/egl-doctor/entrypoint.sh"]
 CMD ["egl-doctor", "check"]

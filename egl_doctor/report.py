@@ -43,6 +43,8 @@ class Report:
     node: str
     local_rank: int | None
     draws_on: str | None  # as things stand, spelled like a renderer's `now`
+    visible_gpus: int  # to this process's CUDA
+    errors: tuple[str, ...]  # the codes of the findings that are errors
     gpus: tuple[GpuRow, ...]
     renderers: tuple[RendererRow, ...]
     findings: tuple[Finding, ...]
@@ -55,15 +57,18 @@ class Report:
 
 def build_report(outcome: Outcome) -> Report:
     versions = (each.version for each in outcome.snapshot.renderers)
+    findings = tuple(judge(outcome))
     return Report(
         verdict=outcome.verdict,
         repaired_verdict=outcome.repaired_verdict,
         node=outcome.snapshot.host.name,
         local_rank=outcome.placement.rank.number if outcome.placement.rank else None,
         draws_on=_place(outcome.landing_now(outcome.main_renderer)),
+        visible_gpus=len(outcome.placement.visible),
+        errors=tuple(each.code for each in findings if each.severity == "error"),
         gpus=gpu_rows(outcome),
         renderers=tuple(_renderer_row(*pair, outcome) for pair in zip(outcome.renderers, versions)),
-        findings=tuple(judge(outcome)),
+        findings=findings,
         environment=outcome.plan.environment,
     )
 

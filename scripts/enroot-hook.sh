@@ -18,6 +18,10 @@ if [ ! -d "${ENROOT_ROOTFS-}" ] || [ ! -f "${ENROOT_ENVIRON-}" ]; then
     give_up "this hook needs enroot's ENROOT_ROOTFS and ENROOT_ENVIRON"
 fi
 
+# The job's modules may be for another Python than ours.
+[ -z "${PYTHONHOME-}${PYTHONPATH-}" ] || "$doctor" --version >/dev/null 2>&1 ||
+    unset PYTHONHOME PYTHONPATH
+
 # enroot holds a lock during its hooks, and other starts wait 30 seconds for it.
 deadline=$(command -pv timeout)
 lines=$(${deadline:+"$deadline" -k 2 20} "$doctor" env --root "$ENROOT_ROOTFS" --format enroot) ||

@@ -7,7 +7,10 @@ self=$(command -p readlink -f -- "$0")
 places="${self%/lib*/python*}/bin:${self%/scripts/*}/.venv/bin:${PATH:+$PATH:}/usr/local/bin"
 doctor=$(PATH="$places:${HOME-}/.local/bin" command -v egl-doctor)
 
-[ $# -gt 0 ] || set -- "${doctor:-egl-doctor}" check
+case ${1-} in
+'') set -- "${doctor:-egl-doctor}" check ;;
+-* | check | doctor | devices | explain | snapshot) set -- "${doctor:-egl-doctor}" "$@" ;;
+esac
 
 if ! "${doctor:-egl-doctor}" --version >/dev/null 2>&1; then
     echo "egl-doctor: it is missing or does not start, so nothing was repaired" >&2

@@ -20,7 +20,7 @@ esac
 # A job that was submitted from within a step has that step's variables, so ask the parent too.
 read -r parent <"/proc/$PPID/cmdline"
 case $parent in
-*.batch\]*) step='batch' ;;
+*.batch\]* | *.interactive\]*) step='batch' ;; # salloc's shell also starts steps
 *) step=${SLURM_STEP_ID:-batch} ;;
 esac
 
@@ -37,16 +37,29 @@ pass_on() {
     done
 }
 
+disown_batch_script() {
+    case ${EGL_DOCTOR_APPLIED-}=${MUJOCO_GL-} in
+    *MUJOCO_GL:*=egl) echo 'unset MUJOCO_GL' >&3 ;;
+    esac
+    case ${__EGL_VENDOR_LIBRARY_FILENAMES-} in
+    */egl-doctor-*) echo 'unset __EGL_VENDOR_LIBRARY_FILENAMES' >&3 ;;
+    esac
+}
+
 repair() {
     if [ -z "$has_gpus" ] && [ -e /dev/nvidiactl ]; then
-        # A repair would move its frames onto the GPUs of other jobs.
-        echo "egl-doctor: Slurm gave this task no GPU, so nothing was changed" >&2
+        # A repair, even an inherited one, would move its frames onto the GPUs of other jobs.
+        disown_batch_script
+        echo "egl-doctor: CUDA_VISIBLE_DEVICES gives this task no GPU, so it was not repaired" >&2
         return 1
     fi
     if [ -z "$doctor" ]; then
         echo "egl-doctor: it was not found from $self, so nothing was changed" >&2
         return 1
     fi
+    # The job's modules may be for another Python than ours.
+    [ -z "${PYTHONHOME-}${PYTHONPATH-}" ] || "$doctor" --version >/dev/null 2>&1 ||
+        unset PYTHONHOME PYTHONPATH
     deadline=$(command -pv timeout)
     lines=$(${deadline:+"$deadline" -k 5 180} "$doctor" env --format slurm) || {
         echo "egl-doctor: nothing was changed (status $?)" >&2
@@ -58,8 +71,10 @@ repair() {
 remarks=$(repair 2>&1)
 status=$?
 # `print` goes to the task's own output, so a task that expects no GPU is told nothing.
-if [ -n "$remarks" ] && [ -n "$has_gpus$required" ]; then
-    printf '%s\n' "$remarks" | while IFS= read -r line; do printf 'print %s\n' "$line"; done
+if [ -n "$remarks" ] && [ -n "$has_gpus$required${SLURM_STEP_GPUS-}" ]; then
+    printf '%s\n' "$remarks" | while IFS= read -r line; do
+        case $line in egl-doctor:*) printf 'print %s\n' "$line" ;; esac
+    done
 fi
 [ -z "$required" ] || exit "$status"
 exit 0

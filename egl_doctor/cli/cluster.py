@@ -46,8 +46,8 @@ def cluster(files: tuple[str, ...]) -> None:
         except OSError as error:
             raise click.UsageError(printable(f"{path} can't be read: {error.strerror}")) from None
 
-    summary = Summary(reading.tasks)
-    if reading.tasks:
+    summary = Summary(reading.with_silent_nodes())
+    if summary.nodes:
         sections = (_groups(summary), _crowding(summary.crowded), _conclusion(summary, reading))
         output.show("\n\n".join(filter(None, map("\n".join, sections))))
     else:
@@ -57,8 +57,8 @@ def cluster(files: tuple[str, ...]) -> None:
         output.remark(f"{unread} could not be read. The first is {reading.first_unread}.")
     if partial := sum(not task.whole for task in reading.tasks):
         output.remark(
-            f"only the verdict was read of {_count(partial, 'report')}, cut short or mixed with "
-            "others. `srun --label` keeps them apart."
+            f"only the head was read of {_count(partial, 'report')}, cut short or mixed with "
+            "others, so idle GPUs go unnamed. `srun --label` keeps them apart."
         )
     sys.exit(summary.exit_code())
 
@@ -83,7 +83,7 @@ def _crowding(crowded: list[Crowding]) -> Iterator[str]:
         yield f"{mark('error')}  {_count(len(crowded), 'node')}: ranks share a GPU while one idles"
     for node, shared, idle in crowded[:_MOST_CROWDED_SHOWN]:
         parts = [f"{_ranks(ranks)} on {uuid[:12]}" for uuid, ranks in shared.items()]
-        parts.append("idle: " + ", ".join(uuid[:12] for uuid in idle))
+        parts += ["idle: " + ", ".join(uuid[:12] for uuid in idle)] * bool(idle)
         yield printable(f"    {node}: {'; '.join(parts)}")
     if others := crowded[_MOST_CROWDED_SHOWN:]:
         yield f"    and {hostlist(each.node for each in others)}"

@@ -22,6 +22,7 @@ _HEAD = re.compile(r'\{"schema": [^{}]{,900}?(?=, "gpus": )')
 _LABEL = re.compile(r"\s*((?:P\d+ +)?\d+): ?")  # with a P in heterogeneous jobs
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _NODE_NAME = re.compile(r"\w[\w.-]*", re.ASCII)
+_SRUN_ERROR = re.compile(r"^srun: error: (\w[\w.-]*): tasks? \d", re.ASCII | re.MULTILINE)
 
 
 class Task(NamedTuple):
@@ -30,26 +31,35 @@ class Task(NamedTuple):
     verdict: str
     repaired_verdict: str
     draws_on: str | None
-    whole: bool  # false where only the report's head could be read, without what follows here
-    visible: tuple[str, ...]  # the UUIDs of the GPUs that its CUDA sees
-    has_gpus: bool
-    errors: tuple[str, ...]  # the codes of its gravest findings
+    errors: tuple[str, ...] = ()  # the codes of its gravest findings
+    visible_count: int = 0  # of the GPUs that its CUDA sees
+    visible: tuple[str, ...] = ()  # their UUIDs
+    has_gpus: bool = False
+    whole: bool = True  # false where only the report's head could be read, which has no UUIDs
+    source: str = ""
 
 
 @dataclass
 class Reading:
     tasks: list[Task] = field(default_factory=list)
+    complained_of: set[str] = field(default_factory=set)  # nodes in srun's errors
     unread: int = 0  # lines
     first_unread: str = ""  # where it is, and why
 
     def add(self, source: str, content: bytes) -> None:
         text = _COLOUR.sub("", _decode(content))
+        self.complained_of.update(_SRUN_ERROR.findall(text))
         for number, found in _values(re.split("\r\n|\r|\n", text)):
             try:
-                self.tasks.append(_task(found))
+                self.tasks.append(_task(found)._replace(source=source))
             except ValueError as reason:
                 self.unread += 1
                 self.first_unread = self.first_unread or f"{source}, line {number}: {reason}"
+
+    def with_silent_nodes(self) -> list[Task]:
+        """A node whose tasks all died has sent no report, and must not pass for sound."""
+        silent = self.complained_of - {task.node for task in self.tasks}
+        return [*self.tasks, *(Task(node, None, "unknown", "unknown", None) for node in silent)]
 
 
 def _decode(content: bytes) -> str:
@@ -140,12 +150,15 @@ def _task(report: Any) -> Task:
     node, rank, draws_on = report.get("node"), report.get("local_rank"), report.get("draws_on")
     verdicts = report.get("verdict"), report.get("repaired_verdict")
     gpus, findings = report.get("gpus", []), report.get("findings", [])
+    count, codes = report.get("visible_gpus", 0), report.get("errors", [])
     for key, fits in {
         "node": isinstance(node, str) and _NODE_NAME.fullmatch(node),
         "verdict": verdicts[0] in _VERDICTS,
         "repaired_verdict": verdicts[1] in _VERDICTS,
         "local_rank": rank is None or type(rank) is int,
         "draws_on": draws_on is None or isinstance(draws_on, str),
+        "visible_gpus": type(count) is int,
+        "errors": isinstance(codes, list),
         "gpus": _is_list_of_objects(gpus),
         "findings": _is_list_of_objects(findings),
     }.items():
@@ -161,8 +174,9 @@ def _task(report: Any) -> Task:
         draws_on=draws_on,
         whole="findings" in report,
         visible=tuple(str(each) for each in visible if each),
-        has_gpus=bool(gpus),
-        errors=tuple(sorted(errors)),
+        visible_count=count,
+        has_gpus=bool(gpus or count),
+        errors=tuple(sorted({*errors, *map(str, codes)})),
     )
 
 

@@ -20,7 +20,7 @@ class State(NamedTuple):
 class Crowding(NamedTuple):
     node: str
     shared: dict[str, list[int | None]]  # the local ranks that draw on a GPU, by its UUID
-    idle: list[str]
+    idle: list[str]  # none where the reports were read only in part
 
 
 class Summary:
@@ -62,7 +62,14 @@ class Summary:
         return verdict == "gpu" or (verdict == "software" and not self._gpus_expected)
 
     def _crowding(self, node: str) -> Crowding | None:
+        """In all its reports, or in one file's: another job may well have used the idle GPU."""
         tasks = self.nodes[node]
+        sources = dict.fromkeys(task.source for task in tasks)
+        jobs = [tasks, *([task for task in tasks if task.source == each] for each in sources)]
+        return next(filter(None, (self._crowding_among(node, job) for job in jobs)), None)
+
+    @staticmethod
+    def _crowding_among(node: str, tasks: Sequence[Task]) -> Crowding | None:
         ranks: dict[str, list[int | None]] = {}
         for task in tasks:
             # A rank that reports twice, in two steps or two files, is still one rank.
@@ -72,7 +79,8 @@ class Summary:
                     drawers.append(task.local_rank)
         shared = {uuid: each for uuid, each in sorted(ranks.items()) if len(each) > 1}
         idle = sorted({uuid for task in tasks for uuid in task.visible} - {*ranks})
-        return Crowding(node, shared, idle) if shared and idle else None
+        has_idle = idle or any(task.visible_count > len(ranks) for task in tasks)
+        return Crowding(node, shared, idle) if shared and has_idle else None
 
 
 def _state(tasks: Sequence[Task]) -> State:

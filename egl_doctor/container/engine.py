@@ -6,6 +6,7 @@ import contextlib
 import io
 import os
 import posixpath
+import re
 import signal
 import tarfile
 from typing import Any, Iterator, Sequence
@@ -21,6 +22,7 @@ from egl_doctor.probe.trees import MOST_LINKS
 
 NO_RUNTIME = "install the NVIDIA Container Toolkit on its host, or leave out --gpus"
 
+_NO_SUCH_PATH = re.compile("no such file|not a directory|too many (levels|links)", re.IGNORECASE)
 _ENDINGS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 _PROBE_ENVIRONMENT = {
     "PYTHONDONTWRITEBYTECODE": "1",
@@ -168,8 +170,12 @@ class ContainerFiles:
                 chunks, _ = self._api.get_archive(self._container, path)
                 # All of it: the engine keeps the container locked until it has been sent.
                 archive = tarfile.TarFile(fileobj=io.BytesIO(b"".join(chunks)))
-            except (APIError, tarfile.TarError):
+            except tarfile.TarError:
                 return None
+            except APIError as error:
+                if error.status_code == 404 or _NO_SUCH_PATH.search(str(error)):
+                    return None
+                raise
             first = next(iter(archive), None)
             if first is None or not first.issym():
                 return archive if first else None

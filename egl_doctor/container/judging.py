@@ -19,4 +19,5 @@ def build_image_report(visit: Visit) -> Report:
         (*report.findings, *more), key=lambda e: ("error", "warning", "note").index(e.severity)
     )
     # The repair's variables name files that went with the probe.
-    return replace(report, findings=tuple(findings), environment={})
+    errors = tuple(each.code for each in findings if each.severity == "error")
+    return replace(report, errors=errors, findings=tuple(findings), environment={})

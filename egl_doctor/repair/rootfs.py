@@ -15,7 +15,16 @@ from egl_doctor.probe.host import probe_host
 from egl_doctor.probe.trees import Directory, glvnd_in
 from egl_doctor.repair import ownership, private
 from egl_doctor.repair.plan import NVIDIA, Plan, Planner
-from egl_doctor.snapshot import Driver, Host, Library, Request, Snapshot, Survey, Trial
+from egl_doctor.snapshot import (
+    Driver,
+    DriverLibrary,
+    Host,
+    Library,
+    Request,
+    Snapshot,
+    Survey,
+    Trial,
+)
 from egl_doctor.variables import Changes, Environment
 
 # enroot mounts both anew for each start, but users often mount the host's /tmp over the second.
@@ -33,6 +42,9 @@ def repair(root: str, request: Request, host: Environment) -> Changes:
     tree = Directory(root)
     environment = {**_choices_of_the_job(host), **_enroot_environment(host)}
     start = ownership.baseline(environment, request)
+    asked_for = {**environment, **host}.get("NVIDIA_VISIBLE_DEVICES", "void")
+    if "ENROOT_ENVIRON" in host and asked_for == "void" and not _libraries(tree, start):
+        return {}  # a hook runs for every container, and one without GPUs needs no remark
     glvnd = glvnd_in(tree, start)
     if name := variables.foreign_backend(start) or glvnd.variable:
         raise Unrepairable(f"{name} is set, and that choice stands")
@@ -69,11 +81,15 @@ def _choices_of_the_job(host: Environment) -> dict[str, str]:
     return variables.only((variables.foreign_backend(job) or "", *variables.VENDOR_LISTS), job)
 
 
-def _injected_driver(tree: Directory, environment: Environment) -> Driver:
+def _libraries(tree: Directory, environment: Environment) -> tuple[DriverLibrary, ...]:
     directories = nvidia.library_directories(environment, tree.locate)
     found = nvidia.find_libraries(directories, [], tree.locate)
     # An image that was saved from a running container has empty files where a driver was.
-    libraries = tuple(each for each in found if not each.empty)
+    return tuple(each for each in found if not each.empty)
+
+
+def _injected_driver(tree: Directory, environment: Environment) -> Driver:
+    libraries = _libraries(tree, environment)
     if not libraries:
         raise Unrepairable(
             "the container has no NVIDIA EGL library. For a GPU, start it with "

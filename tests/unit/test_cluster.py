@@ -19,7 +19,18 @@ def report(node, rank=0, on=None, verdicts=("gpu", "gpu"), errors=(), gpus=8):
     rows = tuple(GpuRow(uuid(at), "A100", pci(at), at, at, at, at == rank) for at in range(gpus))
     findings = tuple(error(code, "It is so. " * 30, fix="") for code in errors)
     draws_on = uuid(rank if on is None else on) if verdicts[0] == "gpu" else verdicts[0]
-    fields = (*verdicts, node, rank, draws_on, rows, (), findings, {"MUJOCO_GL": "egl"})
+    fields = (
+        *verdicts,
+        node,
+        rank,
+        draws_on,
+        gpus,
+        tuple(errors),
+        rows,
+        (),
+        findings,
+        {"MUJOCO_GL": "egl"},
+    )
     return json.dumps(Report(*fields).to_dict())
 
 
@@ -126,6 +137,25 @@ def test_pieces_that_srun_mixed_give_their_verdicts_and_nothing_doubtful():
     result = sum_up(alternated(map(pieces, JOB)))
     assert "--exclude='gpu[04-05]'" in result.output
     assert "srun --label" in result.output
+
+
+def test_mixed_pieces_still_show_errors_and_crowding():
+    result = sum_up(alternated(map(pieces, JOB[:4])))
+    assert (result.exit_code, "only the head" in result.output) == (1, True)
+    assert "renderer-wrong-gpu" in result.output
+    assert f"gpu02: local ranks 0,1 on {uuid(2)[:12]}" in result.output
+
+
+def test_another_jobs_file_does_not_hide_crowding(tmp_path):
+    for name, on in (("crowded", 0), ("spread", None)):
+        (tmp_path / name).write_text("\n".join(report("a", rank, on, gpus=2) for rank in (0, 1)))
+    assert CliRunner().invoke(cluster, [*map(str, tmp_path.iterdir())]).exit_code == 1
+
+
+def test_a_node_whose_tasks_died_is_excluded():
+    deaths = ("srun: error: n1: task 0: Exited with exit code 1", "srun: error: n2: task 1: Killed")
+    result = sum_up(report("n1"), *deaths)
+    assert (result.exit_code, "--exclude=n2\n" in result.output) == (3, True)
 
 
 def test_a_report_cut_short_spoils_no_other():

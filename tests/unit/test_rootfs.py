@@ -16,6 +16,7 @@ from egl_doctor.repair.plan import descriptor_text
 FILES = "__EGL_VENDOR_LIBRARY_FILENAMES"
 VENDORS = "usr/share/glvnd/egl_vendor.d"
 DRIVER = f"libEGL_nvidia.so.{nvidia.kernel_version() or '570.86.15'}"
+WITH_GPUS = "NVIDIA_VISIBLE_DEVICES=all\n"
 
 
 def put(path, content="\x7fELF\x02"):
@@ -91,12 +92,13 @@ def test_links_resolve_as_the_kernel_would_inside(root):
 def test_a_driver_of_the_hosts_is_not_taken_for_the_containers(root):
     (root / "usr/lib" / DRIVER).rename(root.parent / DRIVER)
     (root / "usr/lib" / DRIVER).symlink_to(root.parent / DRIVER)
-    assert "no NVIDIA EGL library" in repair(root).stderr
+    assert "no NVIDIA EGL library" in repair(root, container=WITH_GPUS).stderr
 
 
 def test_an_empty_driver_file_is_no_driver(root):
     put(root / "usr/lib" / DRIVER, "")
-    result = repair(root)
+    assert repair(root).stderr == ""  # it asked for no GPU
+    result = repair(root, container=WITH_GPUS)
     assert (result.returncode, result.changes) == (0, {})
     assert "NVIDIA_DRIVER_CAPABILITIES=graphics" in result.stderr
     assert repair(root, "--require-gpu").returncode == 1

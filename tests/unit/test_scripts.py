@@ -38,6 +38,21 @@ def test_the_entrypoint_passes_on_variables_that_a_shell_has_no_name_for(tmp_pat
     assert {f"{name}={value}" for name, value in odd.items()} <= {*lines}
 
 
+def test_the_entrypoint_takes_egl_doctors_own_arguments():
+    env = {"PATH": os.path.dirname(sys.executable), "MUJOCO_GL": "disable"}
+    output = subprocess.check_output([CHECKOUT / "scripts/entrypoint.sh", "--version"], env=env)
+    assert output.startswith(b"egl-doctor ")
+
+
+def test_the_prolog_works_although_the_jobs_modules_are_for_another_python(tmp_path):
+    env = {"PATH": os.path.dirname(sys.executable), "PYTHONHOME": str(tmp_path), **TASK}
+    script = CHECKOUT / "scripts/slurm-task-prolog.sh"
+    output = subprocess.check_output([script], env={**env, "MUJOCO_GL": "disable"}, text=True)
+    assert (
+        output.strip() == "print egl-doctor: MUJOCO_GL=disable is not EGL, and that choice stands"
+    )
+
+
 def test_script_lists_the_names_that_it_knows():
     result = script("prolog")
     assert result.returncode == 2
@@ -46,11 +61,12 @@ def test_script_lists_the_names_that_it_knows():
 
 @pytest.fixture(params=["missing", "broken"])
 def stranded(request, tmp_path):
-    """Runs a copy of a script. The broken egl-doctor is the real one, with a bad PYTHONHOME."""
+    """Runs a copy of a script. The broken egl-doctor has lost its interpreter."""
     need(not shutil.which("egl-doctor", path="/usr/local/bin"), "no egl-doctor in /usr/local/bin")
     environment = {"PATH": str(tmp_path)}
     if request.param == "broken":
-        environment = {"PATH": os.path.dirname(sys.executable), "PYTHONHOME": str(tmp_path)}
+        (tmp_path / "egl-doctor").write_text("#!/no/such/python\n")
+        (tmp_path / "egl-doctor").chmod(0o755)
 
     def run(name, *arguments, **env):
         copy = shutil.copy(CHECKOUT / f"scripts/{name}.sh", tmp_path)

@@ -13,7 +13,7 @@ pytestmark = USES_THE_IMAGE
 
 @pytest.fixture
 def compose(engine, conda_programs, folder):
-    engine.client.api.tag(IMAGE, "docker.io/library/egl-doctor")  # so that Compose builds nothing
+    engine.client.api.tag(IMAGE, "egl-doctor")  # so that Compose builds nothing
     program = (conda_programs / "docker-compose", "-p", "test", "-f", CHECKOUT / "compose.yaml")
 
     def call(*arguments):

@@ -88,6 +88,12 @@ def test_a_task_without_gpus_is_left_alone(cluster):
     assert slurm.node.ledger() == []
 
 
+def test_a_step_without_gpus_does_not_inherit_the_batch_scripts_repair(cluster):
+    show = "sh -c 'echo ${MUJOCO_GL-unset} ${__EGL_VENDOR_LIBRARY_FILENAMES+listed}'"
+    result = cluster(for_all_jobs=True).sbatch(f"{show}; srun --gres=none {show}", "--gres=gpu:2")
+    assert result.stdout.splitlines() == ["egl listed", "unset"]
+
+
 def test_a_task_starts_on_a_broken_node_unless_it_requires_a_gpu(cluster):
     slurm = cluster(for_all_jobs=True)
     slurm.node.inject("initialize", "crash")
