@@ -33,7 +33,7 @@ python_packages() {
         .venv/bin/pip install -q --upgrade pip
     fi
     PATH="$PWD/.venv/bin:$PATH"
-    pip install -q -e ".[$1]"
+    PYTHONWARNINGS=ignore pip install -q -e ".[$1]"
 }
 
 # shellcheck disable=SC2034  # for those who source this file

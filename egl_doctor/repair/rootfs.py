@@ -43,7 +43,8 @@ def repair(root: str, request: Request, host: Environment) -> Changes:
     environment = {**_choices_of_the_job(host), **_enroot_environment(host)}
     start = ownership.baseline(environment, request)
     asked_for = {**environment, **host}.get("NVIDIA_VISIBLE_DEVICES", "void")
-    if "ENROOT_ENVIRON" in host and asked_for == "void" and not _libraries(tree, start):
+    wants_gpus = asked_for != "void" or observe.requires_gpu(request, host)
+    if "ENROOT_ENVIRON" in host and not wants_gpus and not _libraries(tree, start):
         return {}  # a hook runs for every container, and one without GPUs needs no remark
     glvnd = glvnd_in(tree, start)
     if name := variables.foreign_backend(start) or glvnd.variable:
