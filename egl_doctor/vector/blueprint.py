@@ -23,6 +23,7 @@ class Blueprint:
     autoreset_mode: AutoresetMode
     timeout: float | None
     copy: bool
+    share_graphics: bool
 
     @classmethod
     def checked(
@@ -38,6 +39,7 @@ class Blueprint:
         wrappers: Sequence[Wrapper] = (),
         timeout: float | None = None,
         copy: bool = True,
+        share_graphics: bool = False,
         **make_kwargs: Any,
     ) -> Blueprint:
         if sys.platform != "linux":
@@ -54,12 +56,12 @@ class Blueprint:
                 raise ValueError(f"batch_size is {batch_size}, but num_envs only {len(factories)}")
         if timeout is not None:
             timeout = require_seconds("timeout", timeout)
-        mode = _mode(autoreset_mode)
-        return cls(factories, workers, checked_gpus(gpus), batch_size, mode, timeout, copy)
+        mode, gpus = _mode(autoreset_mode), checked_gpus(gpus)
+        return cls(factories, workers, gpus, batch_size, mode, timeout, copy, bool(share_graphics))
 
     def start(self) -> Pool:
         sites = place(len(self.factories), self.workers, self.gpus)
-        return Pool(self.factories, sites, self.autoreset_mode, self.timeout)
+        return Pool(self.factories, sites, self.autoreset_mode, self.timeout, self.share_graphics)
 
 
 def _mode(given: AutoresetMode | str) -> AutoresetMode:

@@ -24,7 +24,7 @@ class Contexts:
         self._set_aside: Binding | None = None
         gc.callbacks.append(self._around_collection)
 
-    def admit(self, env: int) -> None:
+    def admit(self, env: int, may_borrow: bool) -> None:
         """Begin the turn in which `env` is built.
 
         A renderer may keep one context for the whole process. So a new env borrows the last one's,
@@ -32,7 +32,7 @@ class Contexts:
         """
         previous = self._turn
         self._apis.refresh()
-        if self._apis.current():
+        if may_borrow and self._apis.current():
             self._end_turn()
             self._lender[env] = self._lender.get(previous, previous)
         self.switch(env)

@@ -44,7 +44,7 @@ class Crew:
         self._unusable_because: str | None = None
         self._closed = False
 
-    def start(self, site: Site, factories: Sequence[bytes]) -> None:
+    def start(self, site: Site, factories: Sequence[bytes], share_graphics: bool) -> None:
         lines = [self._add_line(envs) for envs in site.shares]
         job = Job(
             caller=os.getpid(),
@@ -54,6 +54,7 @@ class Crew:
             arena=self.arena,
             berths=[line.berth(factories) for line in lines],
             preload=len(lines) > 1,
+            share_graphics=share_graphics,
             egl_device=site.egl_device,
         )
         saved_job = job.save()

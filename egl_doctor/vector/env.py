@@ -35,6 +35,7 @@ def make_vec(
     wrappers: Sequence[Wrapper] = (),
     timeout: float | None = None,
     copy: bool = True,
+    share_graphics: bool = False,
     **make_kwargs: Any,
 ) -> WorkerVectorEnv:
     """Run envs in worker processes that draw on this rank's GPU.
@@ -49,6 +50,7 @@ def make_vec(
         wrappers: Callables that wrap each env, innermost first.
         timeout: The seconds that one env may spend in one call.
         copy: If False, observations are views that the next `reset` or `step` overwrites.
+        share_graphics: Let a worker's Gymnasium MuJoCo envs share identical GL resources.
         make_kwargs: Passed to `gymnasium.make`, or to the factory.
     """
     envs = WorkerVectorEnv(
@@ -62,6 +64,7 @@ def make_vec(
             wrappers=wrappers,
             timeout=timeout,
             copy=copy,
+            share_graphics=share_graphics,
             **make_kwargs,
         )
     )

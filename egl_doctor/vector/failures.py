@@ -1,4 +1,4 @@
-"""What the caller is told when an env raises, a worker dies or a worker is stuck."""
+"""What the caller is told when an env raises, a worker dies or is stuck, or a wish is not met."""
 
 from __future__ import annotations
 
@@ -6,10 +6,13 @@ import contextlib
 import pickle
 import signal
 import traceback
+import warnings
 from typing import Any, NamedTuple
 
 from egl_doctor.vector.blackbox import NO_ENV, BlackBox
 from egl_doctor.vector.wire import pickle_by_value, pickle_reply
+
+_warned: dict[Any, Any] = {}
 
 
 class WorkerTraceback(Exception):
@@ -60,6 +63,12 @@ def timeout(box: BlackBox, envs: range, seconds: float) -> TimeoutError:
     box.request_stack()
     stack = box.stack or "It gave no stack trace: the process is stopped, or stuck in the kernel."
     return TimeoutError(f"No answer from {culprit} in {seconds:g} s.\n{stack}")
+
+
+def warn_once(remark: str) -> None:
+    """From no line in particular, so that it shows once and not for each of forty tasks."""
+    message = f"egl-doctor: {remark}"
+    warnings.warn_explicit(message, RuntimeWarning, "<make_vec>", 1, __package__, _warned)
 
 
 def _suspects(serving: int, envs: range) -> range:

@@ -31,6 +31,7 @@ class Description(NamedTuple):
     metadata: dict[str, Any]
     render_mode: str | None
     type_name: str
+    not_shared_because: str | None = None
 
 
 class Host:
@@ -48,15 +49,21 @@ class Host:
         # Imports go first, since they have more time than a factory. Its turn repeats their errors.
         with contextlib.suppress(Exception):
             preload(self._factories.values(), registry)
+        objection_to = _start_sharing() if self._job.share_graphics else None
         descriptions: dict[int, Description] = {}
+        last_shares = False
         for index, factory in self._factories.items():
             self.serving[0] = index
             if self._contexts:
-                self._contexts.admit(index)
+                self._contexts.admit(index, may_borrow=not last_shares)
             recipe = load_recipe(factory)
             registry.install()
             env = self._envs[index] = recipe.build()
-            descriptions[index] = _describe(env, like=descriptions.get(self.indices[0]))
+            description = _describe(env, like=descriptions.get(self.indices[0]))
+            if objection_to:
+                description = description._replace(not_shared_because=objection_to(env))
+                last_shares = not description.not_shared_because
+            descriptions[index] = description
         return descriptions
 
     def attach(
@@ -143,6 +150,18 @@ class Host:
         self._buffers.rewards[index] = 0
         self._buffers.terminations[index] = self._buffers.truncations[index] = False
         return result
+
+
+def _start_sharing() -> Callable[[Env], str | None]:
+    """Return a function that tells why an env does not share graphics, if it doesn't."""
+    reason: str | None
+    try:
+        from egl_doctor.vector import sharing
+    except Exception as error:
+        reason = f"Gymnasium's MuJoCo renderer does not import: {error}"
+    else:
+        reason = sharing.install()
+    return (lambda env: reason) if reason else sharing.objection_to
 
 
 def _detached(value: Any) -> Any:

@@ -43,6 +43,7 @@ class Job(NamedTuple):
     arena: int
     berths: list[Berth]
     preload: bool
+    share_graphics: bool
     egl_device: int | None  # the EGL index of the workers' GPU, if it may be drawn on
 
     @classmethod

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import os
-import warnings
 from dataclasses import dataclass
-from typing import Any, Mapping, NamedTuple, Sequence, Union
+from typing import Mapping, NamedTuple, Sequence, Union
 
 from egl_doctor import observe, variables
 from egl_doctor.launch import Launch, prepare
 from egl_doctor.snapshot import Request
 from egl_doctor.vector.arguments import require_count
 from egl_doctor.vector.cpus import usable_cpus
+from egl_doctor.vector.failures import warn_once
 
 Gpus = Union[str, Sequence[int]]
-
-_warned: dict[Any, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -92,9 +90,7 @@ def _speak_up(launch: Launch, gpu_required: bool) -> None:
     if gpu_required and not launch.on_gpu:
         raise RuntimeError(f"egl-doctor: a GPU is required, but {launch.remark}")
     if launch.remark:
-        # From no line in particular, so that it shows once and not for each of forty tasks.
-        message = f"egl-doctor: {launch.remark}"
-        warnings.warn_explicit(message, RuntimeWarning, "<make_vec>", 1, __package__, _warned)
+        warn_once(launch.remark)
 
 
 def _split(total: int, parts: int) -> list[range]:

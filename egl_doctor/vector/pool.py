@@ -14,7 +14,7 @@ from gymnasium.vector.utils import batch_space, iterate
 
 from egl_doctor.vector.buffers import Buffers
 from egl_doctor.vector.crew import Crew
-from egl_doctor.vector.failures import Failure
+from egl_doctor.vector.failures import Failure, warn_once
 from egl_doctor.vector.host import Description
 from egl_doctor.vector.infos import Report
 from egl_doctor.vector.line import Line
@@ -36,6 +36,7 @@ class Pool:
         sites: Sequence[Site],
         autoreset_mode: AutoresetMode,
         timeout: float | None,
+        share_graphics: bool,
     ) -> None:
         self.num_envs = len(factories)
         self._crew = Crew(timeout)
@@ -43,7 +44,7 @@ class Pool:
         weakref.finalize(self, self._crew.close)
         try:
             for site in sites:
-                self._crew.start(site, factories)
+                self._crew.start(site, factories, share_graphics)
             self._lines = self._crew.lines
             self._line_of = {env: line for line in self._lines for env in line.envs}
             self._build(autoreset_mode)
@@ -69,6 +70,8 @@ class Pool:
         self.description = by_env[0]
         self.env_types = tuple(by_env[env].type_name for env in range(self.num_envs))
         _require_same_spaces(by_env)
+        for reason in sorted({each.not_shared_because or "" for each in by_env.values()} - {""}):
+            warn_once(f"share_graphics is not used, because {reason}")
 
         layout = (self.description.observation_space, self.description.action_space, self.num_envs)
         self._buffers: Buffers | None = Buffers(self._crew.arena, *layout)

@@ -31,6 +31,7 @@ def make_sb3_vec(
     gpus: Gpus = "own",
     wrappers: Sequence[Wrapper] = (),
     timeout: float | None = None,
+    share_graphics: bool = False,
     **make_kwargs: Any,
 ) -> WorkerVecEnv:
     """Stand in for `SubprocVecEnv`. The arguments are those of `make_vec`."""
@@ -45,6 +46,7 @@ def make_sb3_vec(
         autoreset_mode=AutoresetMode.SAME_STEP,
         wrappers=wrappers,
         timeout=timeout,
+        share_graphics=share_graphics,
         **make_kwargs,
     )
     return WorkerVecEnv(blueprint.start())

@@ -1,68 +1,18 @@
 """Every frame is the one that its env draws when it has a process to itself."""
 
-import pickle
-from ctypes.util import find_library
 from functools import partial
 
-import cloudpickle
 import gymnasium
 import numpy as np
 import pytest
 
 from egl_doctor import make_vec
-from tests.needs import need
 from tests.vector import renderers
+from tests.vector.films import films_in_one_worker, films_without_us
 from tests.vector.renderers import Blind, Textured, classic
-from tests.vector.support import assert_identical, run_script, step
+from tests.vector.support import assert_identical, run_script
 
 RED, GREEN, BLUE = "1 0 0", "0 1 0", "0 0 1"
-
-WITHOUT_US = """
-    import os, pickle, gymnasium
-
-    def film(factories):
-        envs = gymnasium.vector.SyncVectorEnv(factories)
-        envs.reset(seed=0)
-        frames = [envs.render()]
-        for _ in range(2):
-            envs.step(envs.action_space.sample())
-            frames.append(envs.render())
-        return list(zip(*frames))
-
-    groups = pickle.load(open("groups", "rb"))
-    for number, factories in enumerate(groups):
-        if os.fork() == 0:
-            with open(f"film{number}", "wb") as file:
-                pickle.dump(film(factories), file)
-            os._exit(0)
-        os.wait()
-"""
-
-
-def films_without_us(directory, groups, backend):
-    """For each group of envs, their frames under `SyncVectorEnv` in a process of its own."""
-    (directory / "groups").write_bytes(cloudpickle.dumps(groups))
-    run_script(directory, WITHOUT_US, MUJOCO_GL=backend)
-    return [pickle.loads((directory / f"film{n}").read_bytes()) for n in range(len(groups))]
-
-
-def films_in_one_worker(factories):
-    with make_vec(factories, workers=1) as envs:
-        envs.reset(seed=0)
-        frames = [envs.render()]
-        for _ in range(2):
-            step(envs)
-            frames.append(envs.render())
-    return list(zip(*frames))
-
-
-@pytest.fixture(params=["egl", "osmesa"])
-def backend(request, monkeypatch):
-    need(request.param == "egl" or find_library("OSMesa"), "apt-get install libosmesa6")
-    monkeypatch.setenv("MUJOCO_GL", request.param)
-    monkeypatch.delenv("PYOPENGL_PLATFORM", raising=False)
-    return request.param
-
 
 only_egl = pytest.mark.parametrize("backend", ["egl"], indirect=True)
 
@@ -139,7 +89,8 @@ def test_a_termination_that_cannot_be_prevented_is_an_error_not_a_black_frame(ba
 def test_the_parent_renders_before_during_and_after(tmp_path):
     source = """
         import egl_doctor, numpy
-        from tests.vector.renderers import classic
+        from tests.vector.films import films_in_one_worker, films_without_us
+from tests.vector.renderers import classic
 
         own = classic("Reacher-v5")
         own.reset(seed=0)

@@ -1,0 +1,46 @@
+"""The frames of some envs over a few steps: in one of our workers, and without us."""
+
+import pickle
+
+import cloudpickle
+
+from egl_doctor import make_vec
+from tests.vector.support import run_script, step
+
+WITHOUT_US = """
+    import os, pickle, gymnasium
+
+    def film(factories):
+        envs = gymnasium.vector.SyncVectorEnv(factories)
+        envs.reset(seed=0)
+        frames = [envs.render()]
+        for _ in range(2):
+            envs.step(envs.action_space.sample())
+            frames.append(envs.render())
+        return list(zip(*frames))
+
+    groups = pickle.load(open("groups", "rb"))
+    for number, factories in enumerate(groups):
+        if os.fork() == 0:
+            with open(f"film{number}", "wb") as file:
+                pickle.dump(film(factories), file)
+            os._exit(0)
+        os.wait()
+"""
+
+
+def films_without_us(directory, groups, backend):
+    """For each group of envs, their frames under `SyncVectorEnv` in a process of its own."""
+    (directory / "groups").write_bytes(cloudpickle.dumps(groups))
+    run_script(directory, WITHOUT_US, MUJOCO_GL=backend)
+    return [pickle.loads((directory / f"film{n}").read_bytes()) for n in range(len(groups))]
+
+
+def films_in_one_worker(factories, **options):
+    with make_vec(factories, workers=1, **options) as envs:
+        envs.reset(seed=0)
+        frames = [envs.render()]
+        for _ in range(2):
+            step(envs)
+            frames.append(envs.render())
+    return list(zip(*frames))
