@@ -89,8 +89,7 @@ def test_a_termination_that_cannot_be_prevented_is_an_error_not_a_black_frame(ba
 def test_the_parent_renders_before_during_and_after(tmp_path):
     source = """
         import egl_doctor, numpy
-        from tests.vector.films import films_in_one_worker, films_without_us
-from tests.vector.renderers import classic
+        from tests.vector.renderers import classic
 
         own = classic("Reacher-v5")
         own.reset(seed=0)
