@@ -21,6 +21,7 @@ _COMMANDS = {
     "container": "container",
     "cluster": "cluster",
     "script": "scripts",
+    "bench": "bench",
 }
 
 

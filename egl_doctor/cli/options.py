@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib.util
 import math
 import os
 from typing import Any, Callable, Iterator, TypeVar
@@ -16,7 +17,7 @@ from egl_doctor.snapshot import DEFAULT_TIMEOUT
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
-def _seconds(_context: click.Context, _option: click.Parameter, value: float) -> float:
+def _positive(_context: click.Context, _option: click.Parameter, value: float) -> float:
     if not 0 < value < math.inf:
         raise click.BadParameter("it must be a positive number of seconds")
     return value
@@ -35,15 +36,19 @@ def _searchable(_context: click.Context, _option: click.Parameter, value: str | 
     return path
 
 
-timeout = click.option(
-    "--timeout",
-    type=float,
-    default=DEFAULT_TIMEOUT,
-    show_default=True,
-    callback=_seconds,
-    metavar="SECONDS",
-    help="How long the driver gets for each answer.",
-)
+def seconds(name: str, default: float, help: str) -> Callable[[Command], Command]:
+    return click.option(
+        name,
+        type=float,
+        default=default,
+        show_default=True,
+        callback=_positive,
+        metavar="SECONDS",
+        help=help,
+    )
+
+
+timeout = seconds("--timeout", DEFAULT_TIMEOUT, "How long the driver gets for each answer.")
 renderers = click.option(
     "--renderers", is_flag=True, help="Draw through each installed renderer's own code."
 )
@@ -83,6 +88,18 @@ def repair(command: Command) -> Command:
     for option in reversed(options):
         command = option(command)
     return command
+
+
+def require_extras(command: str, **modules: str) -> None:
+    """Each keyword is an extra, and its value a module that it brings."""
+    missing = {extra: name for extra, name in modules.items() if not importlib.util.find_spec(name)}
+    if missing:
+        extras = (
+            " and ".join(f"`{extra}`" for extra in missing) + " extra" + "s" * (len(missing) > 1)
+        )
+        raise click.UsageError(
+            f"{command} needs {' and '.join(missing.values())}: install egl-doctor's {extras}"
+        )
 
 
 @contextlib.contextmanager

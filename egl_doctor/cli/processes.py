@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import json
 import os
 import shutil
@@ -41,8 +40,7 @@ def ps(as_json: bool, timeout: float) -> None:
     if not observe.SUPPORTED:
         output.remark("only Linux is supported")
         sys.exit(3)
-    if importlib.util.find_spec("psutil") is None:
-        raise click.UsageError("ps needs psutil: install egl-doctor's `ps` extra")
+    options.require_extras("ps", ps="psutil")
     renderers, hidden, asides = _look(timeout)
     if as_json:
         listed = [asdict(each) for each in renderers]

@@ -49,12 +49,13 @@ class Children(NamedTuple):
 
     environment: Environment
     timeout: float
+    driver_caches: bool = False  # whether drivers may keep compiled code on disk
 
     def under(self, environment: Environment) -> Children:
         return self._replace(environment=environment)
 
     def ask(self, task: str, python: str | None = None, **arguments: Any) -> Reply:
-        """Runs `task`, a "module.function" of the `child` package.
+        """Runs `task`, a "module.function" of the `child` package, or a full name.
 
         It sees installed packages only if `python` names the interpreter that has them.
         """
@@ -63,7 +64,7 @@ class Children(NamedTuple):
         try:
             process = subprocess.Popen(
                 [*interpreter, "-c", _BOOTSTRAP, _PACKAGE_PARENT, question],
-                env={**self.environment, **_LEAVE_NO_TRACE},
+                env={**self.environment, **({} if self.driver_caches else _LEAVE_NO_TRACE)},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

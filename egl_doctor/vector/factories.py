@@ -7,7 +7,7 @@ import importlib.util
 import pickle
 import sys
 from dataclasses import dataclass
-from typing import Any, Callable, Iterable, Mapping, Sequence, Union
+from typing import Any, Callable, Iterable, Iterator, Mapping, Sequence, Union
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, find_highest_version, parse_env_id
@@ -36,18 +36,18 @@ class Recipe:
             env = _require_env(wrap(env), f"The wrapper {wrap!r}")
         return env
 
-    def import_modules(self) -> None:
-        """Import what `build` is known to need, and build nothing."""
+    def modules(self) -> Iterator[str]:
+        """What `build` is known to need. Import each as it comes: a package registers its ids."""
         spec = self.source
         if isinstance(spec, str):
             package, _, env_id = spec.rpartition(":")
             if package:
-                importlib.import_module(package)
+                yield package
             if env_id not in gymnasium.registry:
                 return
             spec = gymnasium.registry[env_id]
         if isinstance(spec, EnvSpec) and isinstance(spec.entry_point, str):
-            importlib.import_module(spec.entry_point.partition(":")[0])
+            yield spec.entry_point.partition(":")[0]
 
 
 def pickle_factories(
@@ -85,7 +85,8 @@ def load_recipe(factory: bytes) -> Recipe:
 def preload(factories: Iterable[bytes], registry: Registry) -> None:
     for factory in dict.fromkeys(factories):
         registry.install()
-        load_recipe(factory).import_modules()
+        for module in load_recipe(factory).modules():
+            importlib.import_module(module)
 
 
 def _pickle(recipe: Recipe) -> bytes:

@@ -30,10 +30,11 @@ def main(question_text: str) -> None:
     if os.getppid() == 1 != question["parent"]:  # orphaned before that call
         os._exit(1)
 
-    module, function = question["task"].split(".")
+    module, function = question["task"].rsplit(".", 1)
     error = None
     try:
-        task = getattr(importlib.import_module(f"{__name__}.{module}"), function)
+        home = importlib.import_module(module if "." in module else f"{__name__}.{module}")
+        task = getattr(home, function)
         for message in task(**question["arguments"]):
             _send("message", message)
     except Exception as caught:

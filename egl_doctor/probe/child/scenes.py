@@ -30,10 +30,8 @@ _SCENE = """
 </mujoco>
 """
 
-# Each scene is red at its centre. It yields its pixels while its context is still current.
 
-
-def _mujoco(width: int = _SIZE, height: int = _SIZE) -> Iterator[Any]:
+def mujoco_renderer(width: int = _SIZE, height: int = _SIZE) -> Any:
     import mujoco
 
     model = mujoco.MjModel.from_xml_string(_SCENE)
@@ -41,6 +39,14 @@ def _mujoco(width: int = _SIZE, height: int = _SIZE) -> Iterator[Any]:
     mujoco.mj_forward(model, data)
     renderer = mujoco.Renderer(model, height, width)
     renderer.update_scene(data, camera=0)
+    return renderer
+
+
+# Each scene is red at its centre. It yields its pixels while its context is still current.
+
+
+def _mujoco(width: int = _SIZE, height: int = _SIZE) -> Iterator[Any]:
+    renderer = mujoco_renderer(width, height)
     pixels = renderer.render()
     renderer._gl_context.make_current()  # newer versions release it after each frame
     yield pixels

@@ -1,0 +1,1 @@
+"""`egl-doctor bench`: races between contenders, in which each lap is a fresh process."""

@@ -1,0 +1,37 @@
+"""Laps that repeat one thing: a command, or a frame. They run in a child."""
+
+from __future__ import annotations
+
+import os
+import statistics
+import subprocess
+import time
+from typing import Callable, Iterator
+
+from egl_doctor.probe.child import Refusal
+from egl_doctor.probe.child.scenes import mujoco_renderer
+
+
+def command(words: list[str], sound_statuses: list[int], seconds: float) -> Iterator[object]:
+    def run() -> None:
+        ended = subprocess.run(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        if ended.returncode not in sound_statuses:
+            last_words = os.fsdecode(ended.stderr).strip().rpartition("\n")[2]
+            raise Refusal(f"it exited with status {ended.returncode}: {last_words}")
+
+    yield _time(run, seconds)
+
+
+def frame(seconds: float) -> Iterator[object]:
+    yield _time(mujoco_renderer().render, seconds)
+
+
+def _time(action: Callable[[], object], seconds: float) -> dict[str, float]:
+    action()  # fills the caches: bytecode, shaders, and the proof that `run` reuses
+    times: list[float] = []
+    until = time.perf_counter() + seconds
+    while not times or time.perf_counter() < until:
+        started = time.perf_counter()
+        action()
+        times.append(time.perf_counter() - started)
+    return {"milliseconds": 1000 * statistics.median(times)}
