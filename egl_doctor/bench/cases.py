@@ -58,14 +58,14 @@ class Track:
             yield Race(case, laps[case]())
 
     def _vector_laps(self, workload: Workload, count: int) -> dict[str, Lap]:
-        may_draw = workload.pixels or workload not in STANDARD.values()
+        may_draw = workload.pixels or (workload.is_factory and workload not in STANDARD.values())
         fit = {"envpool": workload.is_plain_id, "shared": may_draw}
         return {
             name: self._lap(
                 "stepping.lap",
                 self.repaired,
                 contender=name,
-                workload=workload,
+                workload=tuple(workload),
                 count=count,
                 steps=self.steps,
             )

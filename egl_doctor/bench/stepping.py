@@ -32,7 +32,7 @@ class _Footprint(NamedTuple):
 
 
 def lap(
-    contender: str, workload: list[Any], count: int, seconds: float, steps: int | None
+    contender: str, workload: tuple[Any, ...], count: int, seconds: float, steps: int | None
 ) -> Iterator[object]:
     sys.path.append(os.getcwd())  # for the user's own factory
     try:

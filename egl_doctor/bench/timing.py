@@ -6,13 +6,15 @@ import os
 import statistics
 import subprocess
 import time
-from typing import Callable, Iterator
+from typing import Callable, Iterator, Sequence
 
 from egl_doctor.probe.child import Refusal
 from egl_doctor.probe.child.scenes import mujoco_renderer
 
 
-def command(words: list[str], sound_statuses: list[int], seconds: float) -> Iterator[object]:
+def command(
+    words: Sequence[str], sound_statuses: Sequence[int], seconds: float
+) -> Iterator[object]:
     def run() -> None:
         ended = subprocess.run(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
         if ended.returncode not in sound_statuses:

@@ -18,7 +18,7 @@ from egl_doctor.records import from_plain
 from egl_doctor.snapshot import Snapshot
 
 _ARGUMENT_LIMIT = 100_000  # Linux allows 128 KiB for each
-_LEFT_OUT = ("checks", "cli", "cluster", "explain", "replay", "vector")
+_LEFT_OUT = ("bench", "checks", "cli", "cluster", "explain", "replay", "vector")
 # Any Python can parse this, to say that it is too old. Engines break long lines in their logs.
 _UNPACKER = """\
 import sys

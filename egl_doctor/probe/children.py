@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
-import json
 import os
 import selectors
 import signal
@@ -29,7 +29,7 @@ sys.path[:] = [sys.argv[1], *filter(None, sys.path)]
 import egl_doctor
 del sys.path[0]
 from egl_doctor.probe.child import main
-main(sys.argv[2])
+main({task!a}, {arguments!a}, parent={parent})
 """
 _LEAVE_NO_TRACE = {
     "CUDA_CACHE_DISABLE": "1",
@@ -57,13 +57,14 @@ class Children(NamedTuple):
     def ask(self, task: str, python: str | None = None, **arguments: Any) -> Reply:
         """Runs `task`, a "module.function" of the `child` package, or a full name.
 
-        It sees installed packages only if `python` names the interpreter that has them.
+        The arguments must be literals. The task sees installed packages only if `python` names
+        the interpreter that has them.
         """
-        question = json.dumps({"task": task, "arguments": arguments, "parent": os.getpid()})
+        program = _BOOTSTRAP.format(task=task, arguments=arguments, parent=os.getpid())
         interpreter = [python] if python else [sys.executable, "-S"]
         try:
             process = subprocess.Popen(
-                [*interpreter, "-c", _BOOTSTRAP, _PACKAGE_PARENT, question],
+                [*interpreter, "-c", program, _PACKAGE_PARENT],
                 env={**self.environment, **({} if self.driver_caches else _LEAVE_NO_TRACE)},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
@@ -148,7 +149,7 @@ def _listen(process: subprocess.Popen[bytes], timeout: float) -> Reply:
                 if not line.startswith(MARK):
                     last_words = line
                     continue
-                kind, content = json.loads(line[len(MARK) :])
+                kind, content = ast.literal_eval(line[len(MARK) :].decode())
                 if kind == "end":
                     return Reply(messages, Failure("error", content) if content else None)
                 messages.append(content)

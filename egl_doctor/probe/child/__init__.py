@@ -1,12 +1,14 @@
 """The code that runs in children, and the only code that may load a driver.
 
-A task is a generator of JSON values. Each is sent as it comes, so that the parent keeps what
+A task is a generator of Python literals. Each is sent as it comes, so that the parent keeps what
 was learned before a crash. Messages share a pipe with whatever the driver prints.
+
+`check` starts several children in a row, and importing `json`, `re` or `typing` would nearly double
+the time that each takes to start.
 """
 
 from __future__ import annotations
 
-import json
 import os
 
 MARK = b"\x1eegl-doctor "
@@ -19,23 +21,20 @@ class Refusal(Exception):
     """A driver said no; the text is fit for a report."""
 
 
-def main(question_text: str) -> None:
+def main(task: str, arguments: dict[str, object], parent: int) -> None:
     import ctypes
-    import importlib
     import resource
 
-    question = json.loads(question_text)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(_SIGKILL))
-    if os.getppid() == 1 != question["parent"]:  # orphaned before that call
+    if os.getppid() == 1 != parent:  # orphaned before that call
         os._exit(1)
 
-    module, function = question["task"].rsplit(".", 1)
+    module, function = task.rsplit(".", 1)
     error = None
     try:
-        home = importlib.import_module(module if "." in module else f"{__name__}.{module}")
-        task = getattr(home, function)
-        for message in task(**question["arguments"]):
+        home = __import__(module if "." in module else f"{__name__}.{module}", fromlist=[function])
+        for message in getattr(home, function)(**arguments):
             _send("message", message)
     except Exception as caught:
         plain = isinstance(caught, (Refusal, OSError))
@@ -54,4 +53,4 @@ def refused(detail: object) -> dict[str, object]:
 
 
 def _send(kind: str, content: object) -> None:
-    os.write(1, b"\n" + MARK + json.dumps([kind, content]).encode() + b"\n")
+    os.write(1, b"\n" + MARK + ascii([kind, content]).encode() + b"\n")

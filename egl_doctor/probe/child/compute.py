@@ -5,13 +5,15 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import os
-import re
 import sys
-from typing import Any, Callable, Iterator
 
 from egl_doctor.probe import files
 from egl_doctor.probe.child import Refusal, asked_for, refused
 from egl_doctor.probe.child.identity import pci_text, uuid_text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable, Iterator
 
 
 def nvml(search_path: list[str], only: int | None = None) -> Iterator[object]:
@@ -25,6 +27,7 @@ def processes(search_path: list[str], only: int | None = None) -> Iterator[objec
 def _ask_nvml(
     describe: Callable[[Any, object], object], search_path: list[str], only: int | None
 ) -> Iterator[object]:
+    ctypes.CDLL("libnvidia-ml.so.1")  # first, since the bindings are slow to import
     sys.path += search_path
     try:
         import pynvml
@@ -102,6 +105,8 @@ def cuda(only: int | None = None) -> Iterator[object]:
 
 def kernel(only: int | None = None) -> Iterator[object]:
     """Every GPU of the host: a container sees its neighbours' here too."""
+    import re
+
     directories = files.list_directory("/proc/driver/nvidia/gpus")
     yield len(directories)
     for position in asked_for(len(directories), only):

@@ -5,10 +5,13 @@ from __future__ import annotations
 import ctypes
 import os
 from ctypes import byref, c_char_p, c_int, c_ssize_t, c_uint, c_void_p
-from typing import Any, Iterator
 
 from egl_doctor.probe.child import Refusal, asked_for, refused
 from egl_doctor.probe.child.identity import pci_text, uuid_text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Iterator
 
 _VENDOR = 0x3053
 _EXTENSIONS = 0x3055

@@ -6,10 +6,13 @@ import ctypes
 import os
 import time
 from ctypes import c_char_p, c_float, c_void_p
-from typing import Any, Callable, Iterator, Sequence
 
 from egl_doctor.probe.child import Refusal
 from egl_doctor.probe.child.egl import Egl
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable, Iterator, Sequence
 
 GL_RENDERER = 0x1F01
 _COLOR_BUFFER_BIT = 0x4000

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 
 def uuid_text(raw: bytes) -> str | None:
     if not any(raw):
@@ -14,5 +12,7 @@ def uuid_text(raw: bytes) -> str | None:
 
 def pci_text(text: str) -> str | None:
     """As sysfs writes it; NVML pads the domain to eight digits and uses capitals."""
+    import re
+
     match = re.fullmatch(r"([0-9a-f]+):([0-9a-f]{2}:[0-9a-f]{2}\.[0-7])", text.lower())
     return f"{int(match[1], 16):04x}:{match[2]}" if match else None

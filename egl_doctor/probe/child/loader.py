@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import ctypes
 import os
-from typing import Iterator
 
 from egl_doctor.probe.child import asked_for, refused
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Iterator
 
 _RTLD_DI_LINKMAP = 2
 _VENDORS = {

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import ctypes
 import struct
-from typing import Iterator
 
 from egl_doctor.probe.child import Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Iterator
 
 _INSTANCE_CREATE_INFO = 1
 _INCOMPATIBLE_DRIVER = -9  # how the loader says that it found none
