@@ -1,3 +1,3 @@
 from egl_doctor.cli import main
 
-main(prog_name="egl-doctor")
+main()

@@ -1,63 +1,20 @@
 """The `egl-doctor` command."""
 
-from __future__ import annotations
-
-import importlib
-
-import click
-
-from egl_doctor import __version__
-
-# Each command's module. `run` stands in front of every job, so it imports no other command.
-_COMMANDS = {
-    "check": "diagnosis",
-    "doctor": "diagnosis",
-    "run": "launching",
-    "env": "launching",
-    "devices": "diagnosis",
-    "ps": "processes",
-    "explain": "explaining",
-    "snapshot": "diagnosis",
-    "container": "container",
-    "cluster": "cluster",
-    "script": "scripts",
-    "bench": "bench",
-}
+import sys
 
 
-class _LazyGroup(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+def main() -> None:
+    arguments = sys.argv[1:]
+    if arguments[:2] == ["run", "--"] and arguments[2:]:
+        # This form stands in front of every job and has nothing to parse. click would add a third.
+        from egl_doctor.cli import handover
+        from egl_doctor.snapshot import Request
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return _load(cmd_name) if cmd_name in _COMMANDS else None
+        try:
+            handover.run(Request(command=tuple(arguments[2:])))
+        except KeyboardInterrupt:
+            sys.exit("\nAborted!")
 
+    from egl_doctor.cli.group import group
 
-def _load(name: str) -> click.Command:
-    command: click.Command = getattr(importlib.import_module(f"{__name__}.{_COMMANDS[name]}"), name)
-    return command
-
-
-@click.group(
-    cls=_LazyGroup,
-    invoke_without_command=True,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-@click.version_option(__version__, prog_name="egl-doctor", message="%(prog)s %(version)s")
-@click.pass_context
-def main(context: click.Context) -> None:
-    """Make headless rendering use the right GPU, or learn why it can't.
-
-    With no command, runs `doctor`.
-
-    \b
-    Examples:
-      egl-doctor check                   where would frames be drawn, and why?
-      egl-doctor run -- python train.py  repair, then start a program
-      eval "$(egl-doctor env)"           repair this shell
-
-    \b
-    Exit codes: 0 sound, 1 a problem, 2 bad usage, 3 could not tell.
-    """
-    if context.invoked_subcommand is None:
-        context.invoke(_load("doctor"))
+    group(prog_name="egl-doctor")

@@ -6,8 +6,6 @@ import contextlib
 import os
 import sys
 
-import click
-
 from egl_doctor.quoting import printable
 
 
@@ -28,6 +26,8 @@ def emit(text: str) -> None:
 
 
 def _write(data: str | bytes) -> None:
+    import click  # which `remark` does without, for the sake of `run`
+
     try:
         click.echo(data, nl=False, color=wants_colour())
     except BrokenPipeError:
@@ -39,5 +39,7 @@ def _write(data: str | bytes) -> None:
 
 def remark(text: str) -> None:
     # A full or closed stderr is no reason to stop the user's job.
-    with contextlib.suppress(OSError):
-        click.echo(f"egl-doctor: {printable(text)}", err=True)
+    if sys.stderr is not None:
+        with contextlib.suppress(OSError):
+            sys.stderr.write(f"egl-doctor: {printable(text)}\n")
+            sys.stderr.flush()

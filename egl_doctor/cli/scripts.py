@@ -25,7 +25,8 @@ def script(name: str) -> None:
     \b
     Examples:
       srun --task-prolog="$(egl-doctor script slurm-task-prolog)" python train.py
-      ln -s "$(egl-doctor script enroot-hook)" ~/.config/enroot/hooks.d/99-egl-doctor.sh
+      ln -s "$(egl-doctor script enroot-hook)" \\
+        ~/.config/enroot/hooks.d/99-egl-doctor.sh
     """
     path = os.path.join(os.path.dirname(egl_doctor.__file__), "scripts", f"{name}.sh")
     output.emit(os.path.realpath(path) + "\n")

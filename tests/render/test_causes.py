@@ -5,7 +5,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from egl_doctor.cli import main
+from egl_doctor.cli.group import group
 from tests.causes import CAUSES
 
 SCREEN_HEIGHT = 24
@@ -27,8 +27,8 @@ def test_a_cause_and_its_healthy_twin(boot, cause):
 
     # Replayed here, on a machine that has neither the GPUs nor the fault.
     snapshot = node.run("egl-doctor", "snapshot", *cause.options, check=True).stdout
-    replay = CliRunner().invoke(main, ["check", "--json", "--from", "-"], input=snapshot)
+    replay = CliRunner().invoke(group, ["check", "--json", "--from", "-"], input=snapshot)
     assert json.loads(replay.stdout)["findings"] == report["findings"]
     assert replay.exit_code == report["status"]
-    screen = CliRunner().invoke(main, ["check", "--from", "-"], input=snapshot).stdout
+    screen = CliRunner().invoke(group, ["check", "--from", "-"], input=snapshot).stdout
     assert cause.code in " ".join(screen.splitlines()[:SCREEN_HEIGHT]).split()

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 import egl_doctor
+from egl_doctor.cli.group import group
 
 DOCTOR = [sys.executable, "-m", "egl_doctor"]
 BARE = {"PATH": os.defpath, "MUJOCO_GL": "disable"}
@@ -17,20 +18,28 @@ def doctor(*arguments, env=BARE, **options):
     return subprocess.run([*DOCTOR, *arguments], env=env, capture_output=True, **options)
 
 
+@pytest.fixture(params=["run", "run --"])
+def run(request):
+    """The second form is not parsed by click."""
+    return request.param.split()
+
+
 def test_version():
     assert doctor("--version").stdout.decode() == f"egl-doctor {egl_doctor.__version__}\n"
 
 
-@pytest.mark.parametrize("command", ["", "check", "doctor", "run", "env", "devices"])
-def test_help_shows_an_example(command):
-    _, _, examples = doctor(*command.split(), "--help").stdout.decode().partition("Example")
-    assert f"egl-doctor {command}" in examples
+@pytest.mark.parametrize("command", ["", *group.list_commands(None)])
+def test_help_shows_an_example_and_fits_80_columns(command):
+    text = doctor(*command.split(), "--help").stdout.decode()
+    assert f"egl-doctor {command}" in text.partition("Example")[2]
+    assert max(map(len, text.splitlines())) <= 80
 
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         (["run"], "COMMAND"),
+        (["run", "--"], "COMMAND"),
         (["nonsense"], "nonsense"),
         (["env", "--format", "csh"], "csh"),
         (["check", "--timeout", "0"], "positive"),
@@ -45,37 +54,37 @@ def test_bad_usage_exits_2_and_names_the_cause(arguments, cause):
     assert cause in result.stderr.decode()
 
 
-def test_the_command_keeps_pid_input_arguments_and_status():
+def test_the_command_keeps_pid_input_arguments_and_status(run):
     script = 'echo $$ "$@"; cat; exit 7'
-    command = [*DOCTOR, "run", "sh", "-c", script, "sh", "--help", "--", b"\xff *"]
+    command = [*DOCTOR, *run, "sh", "-c", script, "sh", "--help", "--", b"\xff *"]
     process = subprocess.Popen(command, env=BARE, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     output, _ = process.communicate(b"input")
     assert (output, process.returncode) == (b"%d --help -- \xff *\ninput" % process.pid, 7)
 
 
-def test_the_command_keeps_every_variable_and_gains_none():
+def test_the_command_keeps_every_variable_and_gains_none(run):
     environment = {**BARE, "odd name.": "\udcff\n=", "EMPTY": ""}
     direct = subprocess.check_output(["env", "-0"], env=environment)
-    assert doctor("run", "env", "-0", env=environment).stdout == direct
+    assert doctor(*run, "env", "-0", env=environment).stdout == direct
 
 
 @pytest.mark.parametrize("traps", ["", "trap '' HUP INT;", "trap '' PIPE XFSZ;"])
-def test_the_command_keeps_signal_dispositions(traps):
+def test_the_command_keeps_signal_dispositions(run, traps):
     def dispositions(*wrapper):
         shell = ["sh", "-c", f'{traps} "$@"; :', "sh", *wrapper]
         return subprocess.check_output([*shell, "grep", "^Sig[IB]", "/proc/self/status"], env=BARE)
 
-    assert dispositions(*DOCTOR, "run", "--") == dispositions()
+    assert dispositions(*DOCTOR, *run) == dispositions()
 
 
-def test_the_command_dies_of_its_own_signal():
-    assert doctor("run", "sh", "-c", "kill $$").returncode == -signal.SIGTERM
+def test_the_command_dies_of_its_own_signal(run):
+    assert doctor(*run, "sh", "-c", "kill $$").returncode == -signal.SIGTERM
 
 
-def test_the_command_keeps_open_files_and_gains_none():
+def test_the_command_keeps_open_files_and_gains_none(run):
     with open(__file__) as file:
         command, options = ["ls", "/proc/self/fd"], {"pass_fds": [file.fileno()]}
-        assert doctor("run", *command, **options).stdout == subprocess.check_output(
+        assert doctor(*run, *command, **options).stdout == subprocess.check_output(
             command, **options
         )
 
@@ -89,18 +98,20 @@ def test_the_command_keeps_open_files_and_gains_none():
         ("exit 5\n", 0o755, 5, ""),
     ],
 )
-def test_commands_that_will_not_start_end_as_in_a_shell(tmp_path, content, mode, status, cause):
+def test_commands_that_will_not_start_end_as_in_a_shell(
+    run, tmp_path, content, mode, status, cause
+):
     if content:
         (tmp_path / "job").write_text(content)
         (tmp_path / "job").chmod(mode)
-    result = doctor("run", "job", env={**BARE, "PATH": str(tmp_path)})
+    result = doctor(*run, "job", env={**BARE, "PATH": str(tmp_path)})
     assert result.returncode == status
     assert cause in result.stderr.decode()
 
 
 @pytest.mark.parametrize("redirection", ["2>&-", "2>/dev/full", "<&- 2>&-"])
-def test_a_useless_stderr_does_not_stop_the_job(redirection):
-    command = ["sh", "-c", f'"$@" {redirection}', "sh", *DOCTOR, "run", "echo", "started"]
+def test_a_useless_stderr_does_not_stop_the_job(run, redirection):
+    command = ["sh", "-c", f'"$@" {redirection}', "sh", *DOCTOR, *run, "echo", "started"]
     assert subprocess.check_output(command, env=BARE) == b"started\n"
 
 
@@ -108,6 +119,12 @@ def test_output_that_cannot_be_written_is_one_line_of_error():
     command = ["sh", "-c", '"$@" >/dev/full', "sh", *DOCTOR, "explain", "mask-empty"]
     result = subprocess.run(command, env=BARE, capture_output=True)
     assert result.stderr == b"Error: can't write the output: No space left on device\n"
+
+
+def test_a_plain_run_starts_without_click():
+    imports = doctor("run", "--", "true", env={**BARE, "PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert b"egl_doctor.launch" in imports
+    assert b"click" not in imports
 
 
 def test_importing_the_package_loads_nothing_else():

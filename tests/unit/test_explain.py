@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import egl_doctor
 from egl_doctor.checks.symptoms import CAUSES as CAUSES_OF_SYMPTOMS
-from egl_doctor.cli import main
+from egl_doctor.cli.group import group
 from egl_doctor.explain.logs import read_log
 from egl_doctor.explain.messages import MESSAGES
 from egl_doctor.explain.pages import read_pages
@@ -32,7 +32,7 @@ LOG = f"step 1\n{NOISE}{ERROR}\nEOFError\n{NOISE}ImportError: Cannot initialize 
 
 
 def explain(*arguments, log=None):
-    return CliRunner().invoke(main, ["explain", *arguments], input=log)
+    return CliRunner().invoke(group, ["explain", *arguments], input=log)
 
 
 def emitted_codes():

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from egl_doctor.cli import main
+from egl_doctor.cli.group import group
 
 # Written by the first release. Never rewrite it: every later one must open it.
 STORED = Path(__file__).with_name("snapshots") / "simulated-docker-node-1.json"
@@ -18,7 +18,7 @@ TEXT = STORED.read_text()
 
 
 def replay(content, *options):
-    return CliRunner().invoke(main, ["check", "--from", "-", *options], input=content)
+    return CliRunner().invoke(group, ["check", "--from", "-", *options], input=content)
 
 
 def altered(path, value):
@@ -131,8 +131,8 @@ def watch(event, arguments):
     ):
         print("SEEN", event, arguments)
 sys.addaudithook(watch)
-from egl_doctor.cli import main
-main(["check", "--from", sys.argv[1]])
+from egl_doctor.cli.group import group
+group(["check", "--from", sys.argv[1]])
 """
     output = subprocess.run([sys.executable, "-c", program, STORED], capture_output=True).stdout
     assert b"nvidia-descriptor-missing" in output
