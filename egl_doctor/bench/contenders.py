@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import multiprocessing
 import multiprocessing.forkserver
-from functools import partial
+import warnings
 from importlib.util import find_spec
 from typing import Any, Callable
 
@@ -84,11 +84,19 @@ def _ours(workload: Workload, count: int, share_graphics: bool = False) -> Any:
     )
 
 
+def _shared(workload: Workload, count: int) -> Any:
+    warnings.filterwarnings("error", ".*share_graphics is not used", RuntimeWarning)
+    try:
+        return _ours(workload, count, share_graphics=True)
+    except RuntimeWarning as warning:
+        raise Unfit(str(warning).partition("because ")[2]) from None
+
+
 MAKERS: dict[str, Callable[[Workload, int], Any]] = {
     "spawn": _spawn,
     "sync": _sync,
     "forkserver": _forkserver,
     "envpool": _envpool,
     "make_vec": _ours,
-    "shared": partial(_ours, share_graphics=True),
+    "shared": _shared,
 }
