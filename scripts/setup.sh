@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# What scripts/demo, scripts/test and .ci/run share. They source it from the top of the checkout.
+# What the scripts that set themselves up share. They source it from the top of the checkout.
 
 # system_packages NAME...: installs those that are missing, or else prints the line to run.
 system_packages() {

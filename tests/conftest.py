@@ -25,8 +25,15 @@ hypothesis.settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def _own_environment(tmp_path_factory):
     """No test inherits the developer's variables, or touches their private directory."""
+    # The gpu tier needs these to find the driver, and to keep to the job's GPUs.
+    kept = {
+        variables.LIBRARY_PATH,
+        variables.DRIVER_DIRECTORY,
+        variables.MASK,
+        variables.CUDA_ORDER,
+    }
     with pytest.MonkeyPatch.context() as patch:
-        for name in {*variables.OBSERVED} - {variables.LIBRARY_PATH, variables.MASK}:
+        for name in {*variables.OBSERVED} - kept:
             patch.delenv(name, raising=False)
         patch.setenv("TMPDIR", str(tmp_path_factory.mktemp("temp")))
         yield

@@ -37,6 +37,19 @@ _ANYONES_HOME = re.compile(r"/(?:home|Users)/[^/:\s'\"]+")
 
 
 def redacted(snapshot: Snapshot, environment: Environment) -> Snapshot:
+    result = from_plain(Snapshot, scrubbed(to_plain(snapshot), environment))
+    # The record of what we set holds checksums of the values, which have just changed.
+    ours = [name for name in snapshot.environment if ownership.is_ours(name, snapshot.environment)]
+    values = variables.changed(result.environment, {variables.APPLIED: None})
+    if values.get("DISPLAY", ":").partition(":")[0] not in ("", "unix", "localhost"):
+        values["DISPLAY"] = f"HOST:{values['DISPLAY'].rpartition(':')[2]}"
+    users_own = variables.changed(values, dict.fromkeys(ours))
+    nameless = result.host._replace(name="")
+    return result._replace(environment=ownership.recorded(users_own, values), host=nameless)
+
+
+def scrubbed(plain: Any, environment: Environment) -> Any:
+    """Any JSON value, without the user's names, homes and secrets."""
     replacements = _replacements(environment)
 
     def clean(value: Any) -> Any:
@@ -49,15 +62,7 @@ def redacted(snapshot: Snapshot, environment: Environment) -> Snapshot:
                 value = pattern.sub(replacement, value)
         return value
 
-    result = from_plain(Snapshot, clean(to_plain(snapshot)))
-    # The record of what we set holds checksums of the values, which have just changed.
-    ours = [name for name in snapshot.environment if ownership.is_ours(name, snapshot.environment)]
-    values = variables.changed(result.environment, {variables.APPLIED: None})
-    if values.get("DISPLAY", ":").partition(":")[0] not in ("", "unix", "localhost"):
-        values["DISPLAY"] = f"HOST:{values['DISPLAY'].rpartition(':')[2]}"
-    users_own = variables.changed(values, dict.fromkeys(ours))
-    nameless = result.host._replace(name="")
-    return result._replace(environment=ownership.recorded(users_own, values), host=nameless)
+    return clean(plain)
 
 
 def _replacements(environment: Environment) -> list[tuple[re.Pattern[str], str]]:

@@ -15,7 +15,9 @@ from egl_doctor.repair import selector
 
 pytestmark = pytest.mark.skipif(not Path("/dev/nvidiactl").exists(), reason="needs an NVIDIA GPU")
 
+CHECKOUT = Path(__file__).parents[2]
 DOCTOR = [sys.executable, "-m", "egl_doctor"]
+PAINTERS = [sys.executable, "-m", "tests.gpu.painters"]
 WHERE = """
 import json, os
 from egl_doctor.probe.child import compute, egl, scenes
@@ -71,3 +73,16 @@ def test_each_rank_draws_where_it_computes(report, switch):
         command = [*DOCTOR, "run", "--", sys.executable, "-c", WHERE]
         drawn_on, computes_on = output_of(*command, CUDA_VISIBLE_DEVICES=mask, **variables)
         assert drawn_on == computes_on
+
+
+def test_workers_draw_on_their_gpus_what_a_lone_env_draws(report):
+    gpus = visible(report)[::-1]
+    variables = {"CUDA_VISIBLE_DEVICES": ",".join(gpus), "PYTHONPATH": str(CHECKOUT)}
+    envs = output_of(*PAINTERS, "together", str(len(gpus)), **variables)
+    assert {env["gpu"] for env in envs} == {*gpus}
+    assert [env["gpu"] for env in envs] == [gpus[env["cuda"]] for env in envs]
+    assert envs[0]["frame"] != envs[1]["frame"]
+    for number in (0, len(envs) - 1):
+        env = envs[number]
+        command = [*DOCTOR, "run", "--gpu", env["gpu"], "--", *PAINTERS, "alone", str(number)]
+        assert output_of(*command, **variables) == {"frame": env["frame"], "gpu": env["gpu"]}

@@ -18,7 +18,7 @@ _EXTENSIONS = 0x3055
 _PLATFORM_DEVICE = 0x313F
 _DEVICE = 0x322C
 _DRM_FILES = {"EGL_EXT_device_drm": 0x3233, "EGL_EXT_device_drm_render_node": 0x3377}
-_CUDA_DEVICE = 0x323A
+CUDA_DEVICE = 0x323A
 _DEVICE_UUID = 0x335C
 _RENDERER = 0x335F
 _OPENGL_API = 0x30A2
@@ -82,7 +82,7 @@ class Egl:
         if "EGL_EXT_device_persistent_id" in extensions:
             self.call("eglQueryDeviceBinaryEXT", device, _DEVICE_UUID, 16, uuid, byref(c_int()))
         if "EGL_NV_device_cuda" in extensions:
-            self.call("eglQueryDeviceAttribEXT", device, _CUDA_DEVICE, byref(cuda))
+            self.call("eglQueryDeviceAttribEXT", device, CUDA_DEVICE, byref(cuda))
         return {
             "nvidia": "EGL_NV_device_cuda" in extensions or (named and string(_VENDOR) == "NVIDIA"),
             "software": "EGL_MESA_device_software" in extensions,
@@ -112,7 +112,9 @@ class Egl:
 
     def current_index(self) -> int:
         """The device of the current context, whoever made that."""
-        display = c_void_p(self.require("eglGetCurrentDisplay", returns=c_void_p))
+        return self.index_of(c_void_p(self.require("eglGetCurrentDisplay", returns=c_void_p)))
+
+    def index_of(self, display: c_void_p) -> int:
         device = c_void_p()
         self.require("eglQueryDisplayAttribEXT", display, _DEVICE, byref(device))
         return self.devices().index(device.value or 0)

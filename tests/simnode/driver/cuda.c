@@ -6,8 +6,8 @@
 
 #pragma GCC visibility push(default)
 
-enum { SUCCESS = 0, NO_DEVICE = 100, INVALID_DEVICE = 101, UNKNOWN = 999 };
-static int visible[MOST_GPUS], count;
+enum { SUCCESS = 0, NOT_INITIALIZED = 3, NO_DEVICE = 100, INVALID_DEVICE = 101, UNKNOWN = 999 };
+static int visible[MOST_GPUS], count = -1;
 
 int cuInit(unsigned flags) {
     record("cuda", WHOLE_NODE);
@@ -17,6 +17,7 @@ int cuInit(unsigned flags) {
 }
 
 int cuDeviceGetCount(int *result) {
+    if (count < 0) return NOT_INITIALIZED;
     *result = count;
     return SUCCESS;
 }

@@ -46,9 +46,12 @@ static EGLBoolean query_devices(EGLint most, EGLDeviceEXT *list, EGLint *count) 
     if (!count || (list && most <= 0)) return refuse(EGL_BAD_PARAMETER);
     *count = 0;
     if (fault("enumerate", WHOLE_NODE)) return EGL_TRUE;
+    const char *mask = getenv("CUDA_VISIBLE_DEVICES");
+    bool obeys_mask = mask && fault("egl-obeys-mask", WHOLE_NODE);
     for (int rank = 0; rank < node()->count; rank++)
         for (int gpu = 0; gpu < node()->count; gpu++) {
-            if (node()->gpus[gpu].egl_rank != rank || !is_listed(&node()->gpus[gpu])) continue;
+            int place = obeys_mask ? cuda_ordinal(mask, gpu) : node()->gpus[gpu].egl_rank;
+            if (place != rank || !is_listed(&node()->gpus[gpu])) continue;
             if (list && *count == most) return EGL_TRUE;
             if (list) list[*count] = &devices[gpu];
             ++*count;
@@ -84,10 +87,11 @@ static EGLBoolean device_attribute(EGLDeviceEXT device, EGLint name, EGLAttrib *
     if (!queried(device) || name != EGL_CUDA_DEVICE_NV || !strcmp(node()->attribute, "absent"))
         return refuse(EGL_BAD_ATTRIBUTE);
     bool follows_mask = !strcmp(node()->attribute, "logical");
-    int order[MOST_GPUS];
-    for (int at = cuda_order(follows_mask ? getenv("CUDA_VISIBLE_DEVICES") : NULL, order); at--;)
-        if (order[at] == gpu_of(device, devices)) return *value = at, EGL_TRUE;
-    return refuse(EGL_BAD_ATTRIBUTE);
+    if (fault("attribute-starts-cuda", WHOLE_NODE))
+        ((int (*)(unsigned))dlsym(dlopen("libcuda.so.1", RTLD_LAZY), "cuInit"))(0);
+    int at = cuda_ordinal(follows_mask ? getenv("CUDA_VISIBLE_DEVICES") : NULL,
+                          gpu_of(device, devices));
+    return at < 0 ? refuse(EGL_BAD_ATTRIBUTE) : (*value = at, EGL_TRUE);
 }
 
 static EGLBoolean device_binary(EGLDeviceEXT device, EGLint name, EGLint most, void *value,
@@ -96,6 +100,7 @@ static EGLBoolean device_binary(EGLDeviceEXT device, EGLint name, EGLint most, v
     if (!gpu || !node()->has_uuids || name != DEVICE_UUID || most < 16)
         return refuse(EGL_BAD_ATTRIBUTE);
     uuid_bytes(gpu, value);
+    if (fault("own-uuids", WHOLE_NODE)) *(char *)value ^= 1;
     *size = 16;
     return EGL_TRUE;
 }

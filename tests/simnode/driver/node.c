@@ -89,10 +89,16 @@ int cuda_order(const char *mask, int *gpus) {
         int gpu = named_by(entry + strspn(entry, " "), by_uuid, all, count);
         if (gpu < 0) break;
         for (int i = 0; i < visible; i++)
-            if (gpus[i] == gpu) return 0;
+            if (gpus[i] == gpu) return fault("repeats-end-mask", WHOLE_NODE) ? visible : 0;
         gpus[visible++] = gpu;
     }
     return visible;
+}
+
+int cuda_ordinal(const char *mask, int gpu) {
+    int order[MOST_GPUS], at = cuda_order(mask, order);
+    while (at-- && order[at] != gpu) {}
+    return at;
 }
 
 void uuid_bytes(const Gpu *gpu, unsigned char *bytes) {

@@ -27,4 +27,7 @@ void record(const char *event, int gpu);
 /* Fills gpus in the order of CUDA's ordinals under this mask, and returns how many there are. */
 int cuda_order(const char *mask, int *gpus);
 
+/* -1 for a GPU that this mask hides. */
+int cuda_ordinal(const char *mask, int gpu);
+
 void uuid_bytes(const Gpu *gpu, unsigned char *bytes);

@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "node.h"
@@ -27,7 +28,9 @@ int nvmlShutdown(void) { return SUCCESS; }
 const char *nvmlErrorString(int code) { return "Simulated error"; }
 
 int nvmlDeviceGetCount_v2(unsigned *count) {
-    *count = node()->count;
+    int order[MOST_GPUS];
+    bool obeys_mask = fault("nvml-obeys-mask", WHOLE_NODE);
+    *count = obeys_mask ? cuda_order(getenv("CUDA_VISIBLE_DEVICES"), order) : node()->count;
     return SUCCESS;
 }
 

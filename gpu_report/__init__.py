@@ -1,0 +1,1 @@
+"""What `scripts/gpu-report` runs. It needs a checkout, and is no part of the wheel."""
