@@ -7,7 +7,7 @@ from typing import Iterator
 from egl_doctor import variables
 from egl_doctor.placement import landing, renderers
 from egl_doctor.repair import prove
-from egl_doctor.repair.plan import GPU_ROUTES, NVIDIA, SELECTOR, Planner, proved_plan, proved_trial
+from egl_doctor.repair.plan import GPU_ROUTES, NVIDIA, SELECTOR, Planner, proved_plan
 from egl_doctor.snapshot import Trial
 from gpu_report.lab import CannotTell, Lab, require, require_answer
 
@@ -53,7 +53,7 @@ def selector_accepted(lab: Lab) -> Iterator[str]:
 
 
 def vulkan_through_egl(lab: Lab) -> Iterator[str]:
-    vulkan = _gpu_trial(lab).vulkan
+    vulkan = lab.gpu_trial().vulkan
     if vulkan is None:
         raise CannotTell("there is no Vulkan loader")
     require_answer("Vulkan", vulkan.failure)
@@ -64,7 +64,7 @@ def vulkan_through_egl(lab: Lab) -> Iterator[str]:
 
 def fork_after_import(lab: Lab, start_cuda: bool = False) -> Iterator[str]:
     python = lab.mujoco().python
-    _gpu_trial(lab)
+    lab.gpu_trial()
     unforked = [run.frame for run in lab.drawn.renderer_runs if run.name == "mujoco"]
     require(unforked, "MuJoCo would draw on a GPU outside the mask")
     require_answer("MuJoCo, even without a fork,", unforked[0].failure)
@@ -82,13 +82,6 @@ def fork_after_import(lab: Lab, start_cuda: bool = False) -> Iterator[str]:
 
 def fork_after_cuda(lab: Lab) -> Iterator[str]:
     return fork_after_import(lab, start_cuda=True)
-
-
-def _gpu_trial(lab: Lab) -> Trial:
-    trial = proved_trial(lab.drawn)
-    if trial is None or trial.route not in GPU_ROUTES:
-        raise CannotTell("no repair draws on a GPU here")
-    return trial
 
 
 def _result(trial: Trial) -> str:

@@ -11,6 +11,7 @@ from typing import Any, Sequence
 
 from egl_doctor import __version__, examine
 from egl_doctor.records import to_plain
+from egl_doctor.repair import ownership
 from egl_doctor.replay.redaction import redacted, scrubbed
 from egl_doctor.snapshot import Request, Snapshot
 from egl_doctor.variables import MASK, Environment
@@ -93,21 +94,24 @@ class Gathering:
         return Ending("done")
 
     def _run_tests(self) -> Ending:
-        self._require_confinement()
-        ending, self.report["tests"] = programs.run_tier()
+        ending, self.report["tests"] = programs.run_tier(self._confined())
         outcomes = {each["outcome"] for each in self.report["tests"].values()}
         if ending.status == "done" and "passed" not in outcomes:
             return ending._replace(status="skipped", reason="every test skipped itself")
         return ending
 
     def _run_benchmark(self) -> Ending:
-        self._require_confinement()
-        ending, self.report["benchmark"] = programs.run_benchmark(self._bench_arguments)
+        environment = self._confined()
+        ending, results = programs.run_benchmark(self._bench_arguments, environment)
+        self.report["benchmark"] = results
         return ending
 
-    def _require_confinement(self) -> None:
+    def _confined(self) -> Environment:
+        """The environment of a program that draws."""
         if MASK in self._environment:
             self._surveyed_lab().require_confinement()
+        # A repair yields to a device variable of the user's, even one that leads out of the mask.
+        return ownership.baseline(self._environment, REQUEST)
 
     def _surveyed_lab(self) -> Lab:
         if self._lab is None:

@@ -10,8 +10,8 @@ from egl_doctor.probe import devices
 from egl_doctor.probe.children import Children
 from egl_doctor.probe.survey import with_driver
 from egl_doctor.repair import ownership, private
-from egl_doctor.repair.plan import descriptor_text, placement_in
-from egl_doctor.snapshot import EglDevice, Failure, Installed, Snapshot
+from egl_doctor.repair.plan import GPU_ROUTES, descriptor_text, placement_in, proved_trial
+from egl_doctor.snapshot import EglDevice, Failure, Installed, Snapshot, Trial
 from egl_doctor.variables import Environment
 
 
@@ -51,9 +51,16 @@ class Lab:
         """For programs that trust the repair to keep them off other jobs' GPUs."""
         self.require_own_gpu()
         placement = self.placement
-        has_all = len(placement.visible) == len(placement.gpus)
-        placeable = all(gpu.egl is not None for gpu in placement.visible)
-        require(has_all or placeable, "frames could land on a GPU outside the mask")
+        if len(placement.visible) < len(placement.gpus):
+            placeable = all(gpu.egl is not None for gpu in placement.visible)
+            require(placeable, "frames could land on a GPU outside the mask")
+            self.gpu_trial()  # unrepaired, a renderer takes any GPU that answers
+
+    def gpu_trial(self) -> Trial:
+        trial = proved_trial(self.drawn)
+        if trial is None or trial.route not in GPU_ROUTES:
+            raise CannotTell("no repair draws on a GPU here")
+        return trial
 
     def mujoco(self) -> Installed:
         for package in self.surveyed.renderers:

@@ -15,6 +15,8 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple, Sequence
 from xml.etree import ElementTree
 
+from egl_doctor.variables import Environment
+
 DEADLINE_SECONDS = 30 * 60
 
 _TIER = Path(__file__).parents[1] / "tests" / "gpu"
@@ -29,13 +31,13 @@ class Ending(NamedTuple):
     log: Sequence[str] = ()  # its last lines
 
 
-def run_tier() -> tuple[Ending, dict[str, Any]]:
+def run_tier(environment: Environment) -> tuple[Ending, dict[str, Any]]:
     with tempfile.TemporaryDirectory() as scratch:
         results = Path(scratch, "results.xml")
         # -vv, as a secret or a name that pytest has shortened would escape the redaction.
         options = ["-vv", "--no-header", "--no-summary", "--color=no", "-p", "no:cacheprovider"]
         options += [f"--junitxml={results}", f"--basetemp={scratch}/temp"]
-        ending = run(["pytest", *options, str(_TIER)])
+        ending = run(["pytest", *options, str(_TIER)], environment)
         try:
             cases = ElementTree.parse(results).iter("testcase")
         except (OSError, ElementTree.ParseError):  # it was killed; the log tells how far it came
@@ -44,9 +46,9 @@ def run_tier() -> tuple[Ending, dict[str, Any]]:
     return ending, {case.attrib["name"]: _outcome(case) for case in cases if case.get("name")}
 
 
-def run_benchmark(arguments: Sequence[str]) -> tuple[Ending, Any]:
+def run_benchmark(arguments: Sequence[str], environment: Environment) -> tuple[Ending, Any]:
     with tempfile.TemporaryFile() as stdout:
-        ending = run(["egl_doctor", "bench", "--json", *arguments], stdout)
+        ending = run(["egl_doctor", "bench", "--json", *arguments], environment, stdout)
         stdout.seek(0)
         for line in reversed(stdout.readlines()):  # a driver may print there too
             with contextlib.suppress(ValueError):
@@ -58,13 +60,17 @@ def run_benchmark(arguments: Sequence[str]) -> tuple[Ending, Any]:
 
 
 def run(
-    module: Sequence[str], stdout: IO[bytes] | None = None, seconds: float = DEADLINE_SECONDS
+    module: Sequence[str],
+    environment: Environment,
+    stdout: IO[bytes] | None = None,
+    seconds: float = DEADLINE_SECONDS,
 ) -> Ending:
     """Runs `python -m`, and shows what it prints. Ctrl-C ends it, and not the caller."""
     log: deque[str] = deque(maxlen=_LINES_KEPT)
     reading, writing = os.pipe()
     process = subprocess.Popen(
         [sys.executable, "-u", "-m", *module],
+        env=environment,
         stdin=subprocess.DEVNULL,
         stdout=stdout or writing,
         stderr=writing,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Callable, Iterator, NamedTuple
 
-from gpu_report import drawing, listing
+from gpu_report import drawing, listing, packaging
 from gpu_report.lab import CannotTell, Lab
 
 COULD_NOT_TELL = "could not tell"
@@ -40,6 +40,7 @@ QUESTIONS = (
     Question(listing.denied_gpus, "What does EGL do with GPUs that a cgroup denies?"),
     Question(listing.odd_masks, "Does CUDA read odd masks as egl-doctor does?"),
     Question(listing.layout, "Where are the libraries, the descriptor and `/dev/dri`?"),
+    Question(packaging.packages, "Which packages hold the EGL libraries?"),
     Question(drawing.mujoco_follows_mask, "Where does MuJoCo 4 land under a reordered mask?"),
     Question(drawing.selector_accepted, "Does the driver accept the selector?"),
     Question(drawing.vulkan_through_egl, "Does Vulkan find the GPUs through `libEGL_nvidia`?"),

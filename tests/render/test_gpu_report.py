@@ -2,6 +2,7 @@
 
 import json
 import signal
+import sys
 import time
 from pathlib import Path
 
@@ -15,6 +16,7 @@ CHECKOUT = Path(__file__).parents[2]
 SCRIPT = CHECKOUT / "scripts/gpu-report"
 REPORT = "/home/user/gpu-report.json"
 SHORT_BENCH = ("--", "one-camera", "--envs", "2", "--rounds", "1", "--seconds", "0.1")
+AS_NOBODY = ("setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups")
 UNSETTLED = "could not tell"
 
 
@@ -36,9 +38,21 @@ def put(node, names, env=None, timeout=30):
     return json.loads(result.stdout)
 
 
-def test_one_command_gathers_everything_on_the_jobs_gpus(boot):
+def admit_nobody(node):
+    node.path("/home/user").chmod(0o777)
+    # Python may lie in root's home. What is within the checkout is the real machine's.
+    for directory in (CHECKOUT, Path(sys.prefix), Path(sys.base_prefix)):
+        for parent in directory.parents:
+            if CHECKOUT not in (parent, *parent.parents):
+                node.path(parent).chmod(node.path(parent).stat().st_mode | 0o005)
+
+
+def test_one_command_gathers_everything_on_the_jobs_gpus_without_root(boot):
     node = boot(count=4, denied=(3,))
-    result = node.run(SCRIPT, *SHORT_BENCH, env={"CUDA_VISIBLE_DEVICES": "0,1"})
+    admit_nobody(node)
+    # EGL's first device is outside this mask.
+    env = {"CUDA_VISIBLE_DEVICES": "0,1", "MUJOCO_EGL_DEVICE_ID": "0"}
+    result = node.run(*AS_NOBODY, SCRIPT, *SHORT_BENCH, env=env)
     report = read_report(node)
     assert report["schema"] == 1
     assert (report["gpus"], report["driver"]) == (["Simulated GPU"] * 3, "570.86.15")
@@ -51,6 +65,7 @@ def test_one_command_gathers_everything_on_the_jobs_gpus(boot):
         "denied-gpus": "it hides them",
         "odd-masks": "yes",
         "layout": f"libraries: {node.layout.libraries}; descriptor: none; render nodes: none",
+        "packages": "NVIDIA: no package; glvnd: libegl1; Mesa: libegl-mesa0",
         "mujoco-follows-mask": "on CUDA's device 1",
         "selector-accepted": "yes",
         "vulkan-through-egl": "yes",
@@ -119,6 +134,28 @@ def test_nothing_draws_where_it_could_stray_from_the_mask(boot, topology, mask):
     node.run(SCRIPT, env={"CUDA_VISIBLE_DEVICES": mask})
     assert statuses(read_report(node)) == ["done", "done", "skipped", "skipped"]
     assert node.ledger("context") == []
+
+
+def test_nothing_is_left_to_draw_unrepaired_beside_other_jobs_gpus(boot):
+    node = boot("healthy", count=2)
+    node.inject("initialize", "fail", gpu=0)
+    node.run(SCRIPT, *SHORT_BENCH, env={"CUDA_VISIBLE_DEVICES": "0"})
+    benchmark = read_report(node)["parts"]["benchmark"]
+    assert (benchmark["status"], benchmark["reason"]) == (
+        "skipped",
+        "no repair draws on a GPU here",
+    )
+    assert node.ledger("context") == []
+
+
+def test_a_set_up_that_fails_says_what_to_do(boot):
+    node = boot(count=1)
+    for file in ("scripts/gpu-report", "scripts/setup.sh"):
+        node.write(f"/opt/copy/{file}", (CHECKOUT / file).read_text())
+    admit_nobody(node)  # who may not write there
+    result = node.run(*AS_NOBODY, "sh", "/opt/copy/scripts/gpu-report")
+    assert result.returncode == 4
+    assert "use --set-up elsewhere" in result.stderr.splitlines()[-1]
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -21,5 +22,5 @@ def test_help_needs_no_gpu():
 
 def test_a_program_that_hangs_is_stopped_and_its_last_words_are_kept():
     code = "import time; print('stuck', flush=True); time.sleep(60)"
-    ending = programs.run(["timeit", code], seconds=2)
+    ending = programs.run(["timeit", code], os.environ, seconds=2)
     assert (ending.status, ending.log[0]) == ("timed out", "stuck")
