@@ -20,6 +20,8 @@ from egl_doctor.variables import Environment
 DEADLINE_SECONDS = 30 * 60
 
 _TIER = Path(__file__).parents[1] / "tests" / "gpu"
+# The benchmark prints its results last, so a few stuck laps must not use up the deadline.
+_LAP_SECONDS = 120
 _SECONDS_TO_STOP = 10
 _LINES_KEPT = 100
 _OUTCOMES = {"failure": "failed", "error": "failed", "skipped": "skipped"}
@@ -48,7 +50,8 @@ def run_tier(environment: Environment) -> tuple[Ending, dict[str, Any]]:
 
 def run_benchmark(arguments: Sequence[str], environment: Environment) -> tuple[Ending, Any]:
     with tempfile.TemporaryFile() as stdout:
-        ending = run(["egl_doctor", "bench", "--json", *arguments], environment, stdout)
+        options = ["--json", f"--timeout={_LAP_SECONDS}", *arguments]
+        ending = run(["egl_doctor", "bench", *options], environment, stdout)
         stdout.seek(0)
         for line in reversed(stdout.readlines()):  # a driver may print there too
             with contextlib.suppress(ValueError):

@@ -15,7 +15,9 @@ from tests.simnode.layouts import NVIDIA_DESCRIPTOR
 CHECKOUT = Path(__file__).parents[2]
 SCRIPT = CHECKOUT / "scripts/gpu-report"
 REPORT = "/home/user/gpu-report.json"
-SHORT_BENCH = ("--", "one-camera", "--envs", "2", "--rounds", "1", "--seconds", "0.1")
+# A case that draws, so that the ledger also speaks for the benchmark.
+SHORT_BENCH = ("--", "reacher-pixels", "--envs=2", "--rounds=1", "--seconds=0.1")
+SHORT_BENCH += ("--contender=spawn", "--contender=make_vec")
 AS_NOBODY = ("setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups")
 UNSETTLED = "could not tell"
 
@@ -79,7 +81,9 @@ def test_one_command_gathers_everything_on_the_jobs_gpus_without_root(boot):
     assert "nvidia-descriptor-missing" in node.check("--from", "/tmp/snapshot.json")["codes"]
 
     assert statuses(report) == ["done"] * 4, report["parts"]["benchmark"]
-    assert report["benchmark"]["results"]
+    assert "Simulated GPU" in report["benchmark"]["renderer"]
+    measured = [each["contender"] for each in report["benchmark"]["results"] if each["figures"]]
+    assert measured == ["spawn", "make_vec"]
     assert result.returncode == 0
     assert "3 x Simulated GPU; driver 570.86.15" in result.stdout
     assert result.stdout.endswith(f"{REPORT}\n")
