@@ -16,7 +16,7 @@ def mujoco_follows_mask(lab: Lab) -> Iterator[str]:
     mujoco = lab.mujoco()
     behaviour = renderers.behaviour_of(mujoco)
     require(behaviour.since >= 4, f"it takes MuJoCo 4, and this is {mujoco.version}")
-    lab.egl_devices()
+    unmasked = [each.uuid for each in lab.egl_devices()]
     ordinals = sorted(gpu.fastest for gpu in lab.placement.visible if gpu.fastest is not None)
     require(len(ordinals) > 1, "it takes a job with 2 GPUs")
     mask = f"{ordinals[1]},{ordinals[0]}"
@@ -26,7 +26,10 @@ def mujoco_follows_mask(lab: Lab) -> Iterator[str]:
     require_answer("MuJoCo", reply.failure)
     (index,) = reply.messages
     gpu = placement.identify(listed[index])
-    require(gpu, f"it chose EGL device {index}, which matches no GPU")
+    # Without a matching UUID, a device is known by its place in the list with no mask.
+    same_list = [each.uuid for each in listed] == unmasked
+    is_known = gpu and (gpu.uuid == listed[index].uuid or same_list)
+    require(is_known, f"it chose EGL device {index}, which matches no GPU")
     ordinal = placement.ordinal(gpu)
     yield "outside the mask" if ordinal is None else f"on CUDA's device {ordinal}"
     yield f"under the mask {mask!r}, MuJoCo {mujoco.version} chose EGL device {index}"

@@ -213,6 +213,7 @@ def test_it_refuses_in_one_line_before_any_work(boot, topology, arguments, statu
             {
                 "uuids-agree": "no",
                 "mask-changes-egl": "it hides them",
+                "mujoco-follows-mask": UNSETTLED,
                 "denied-gpus": "it lists them, and a query is fatal",
             },
         ),
