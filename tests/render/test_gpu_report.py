@@ -52,8 +52,8 @@ def admit_nobody(node):
 def test_one_command_gathers_everything_on_the_jobs_gpus_without_root(boot):
     node = boot(count=4, denied=(3,))
     admit_nobody(node)
-    # EGL's first device is outside this mask.
-    env = {"CUDA_VISIBLE_DEVICES": "0,1", "MUJOCO_EGL_DEVICE_ID": "0"}
+    # EGL's first device is outside this mask, and the user's own backend would draw on the CPU.
+    env = {"CUDA_VISIBLE_DEVICES": "0,1", "MUJOCO_GL": "osmesa"}
     result = node.run(*AS_NOBODY, SCRIPT, *SHORT_BENCH, env=env)
     report = read_report(node)
     assert report["schema"] == 1
