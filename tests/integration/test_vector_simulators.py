@@ -27,7 +27,7 @@ def assert_right_pixels_on(gpu, node, result):
     assert all(node.gpus_drawn_on(pid=pid) == {gpu} for pid in result["workers"])
 
 
-@pytest.mark.parametrize("program", ["lift.py", "control_suite.py"])
+@pytest.mark.parametrize("program", ["lift.py", "control_suite.py", "shared_graphics.py"])
 def test_a_simulator_draws_what_it_draws_alone_on_the_ranks_gpu(boot, program):
     command = stack_python("old"), PROGRAMS / program
     node, (result,) = results_on_node(boot, *command, CUDA_VISIBLE_DEVICES="0,3", LOCAL_RANK=1)
