@@ -7,11 +7,12 @@ import gc
 import pickle
 import socket
 import sys
-from typing import Any, Iterator
+from typing import Any
 
 from egl_doctor.vector.blackbox import NO_ENV
 from egl_doctor.vector.failures import Failure
 from egl_doctor.vector.host import Host
+from egl_doctor.vector.inbox import requests_on
 from egl_doctor.vector.infos import Report
 from egl_doctor.vector.job import Berth, Job
 from egl_doctor.vector.memory import overwrite
@@ -23,7 +24,7 @@ def serve(job: Job, berth: Berth) -> None:
     host = Host(job, berth)
     with socket.socket(fileno=berth.socket) as line, contextlib.suppress(ConnectionError):
         line.setblocking(True)  # whatever default timeout an import has set
-        for request in _requests(line):
+        for request in requests_on(line):
             line.sendall(_answer(host, request, berth.parcels), socket.MSG_NOSIGNAL)
     host.close()
     gc.collect()  # while the display is open: destructors complain once exit handlers have shut it
@@ -35,12 +36,6 @@ def _reseed_global_generators() -> None:
         sys.modules["numpy.random"].seed()
     if "torch" in sys.modules:
         sys.modules["torch"].default_generator.seed()
-
-
-def _requests(line: socket.socket) -> Iterator[bytes]:
-    with open(line.fileno(), "rb", closefd=False) as stream:
-        while len(header := stream.read(HEADER.size)) == HEADER.size:
-            yield stream.read(HEADER.unpack(header)[0])
 
 
 def _answer(host: Host, request: bytes, parcels: int) -> bytes:

@@ -8,12 +8,13 @@ from functools import partial
 
 import gymnasium
 import numpy as np
+import psutil
 import pytest
 
 from egl_doctor import make_vec
 from tests.needs import need
 from tests.vector.envs import Scripted, Toy
-from tests.vector.support import assert_identical, run_script, step
+from tests.vector.support import assert_identical, eventually, run_script, step
 
 
 def ask(envs, question):
@@ -295,3 +296,12 @@ def test_images_cross_in_memory_that_a_small_dev_shm_does_not_limit(tmp_path):
     trial = subprocess.run([*prefix, "true"], capture_output=True)
     need(trial.returncode == 0, "the right to make user and mount namespaces")
     assert run_script(tmp_path, source, prefix).stdout == f"{4 * 2**20} {4 * 2**20}\nTrue\n"
+
+
+def test_a_worker_sleeps_while_the_caller_is_busy():
+    with make_vec(Toy, 2, workers=1) as envs:
+        envs.reset(seed=0)
+        for _ in range(100):
+            step(envs)
+        worker = psutil.Process(envs.placement[0].pid)
+        assert eventually(lambda: worker.status() == psutil.STATUS_SLEEPING)
