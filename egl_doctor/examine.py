@@ -9,7 +9,7 @@ from egl_doctor import observe, variables
 from egl_doctor.placement.landing import foretell
 from egl_doctor.placement.renderers import behaviour_of
 from egl_doctor.probe import frames
-from egl_doctor.probe.children import Children, at_once
+from egl_doctor.probe.children import Children, SharedReplies, at_once
 from egl_doctor.probe.glvnd import probe_glvnd
 from egl_doctor.repair import ownership, private, prove
 from egl_doctor.repair.plan import OSMESA, placement_in, proved_plan, proved_trial
@@ -48,10 +48,10 @@ def with_device_list(snapshot: Snapshot, environment: Environment) -> Snapshot:
 
 
 def with_frames(snapshot: Snapshot, environment: Environment) -> Snapshot:
-    """Draws once as things stand, and once under the repair."""
+    """Draws once as things stand, and once under the repair, unless no driver could tell."""
     if not observe.SUPPORTED:
         return snapshot
-    children = Children(environment, snapshot.request.timeout)
+    children = Children(environment, snapshot.request.timeout, replies=SharedReplies())
     steps: list[Callable[[], Snapshot]] = [
         lambda: snapshot._replace(now=prove.try_unchanged(snapshot, children)),
         lambda: snapshot._replace(trials=prove.try_repairs(snapshot, children)),

@@ -59,6 +59,7 @@ SLURM_RANK = "SLURM_LOCALID"
 SLURM_TASKS = "SLURM_STEP_NUM_TASKS"
 SLURM_NODES = "SLURM_STEP_NUM_NODES"
 
+UNREAD_BY_DRIVERS = (BACKEND, PYOPENGL_PLATFORM, APPLIED)
 # These decide which libraries load and what they offer, whatever the rank.
 LOADING = (
     *VENDOR_LISTS,

@@ -11,8 +11,10 @@ import subprocess
 import sys
 import threading
 import time
+from functools import partial
 from typing import Any, Callable, NamedTuple, Sequence, TypeVar
 
+from egl_doctor import variables
 from egl_doctor.probe.child import MARK
 from egl_doctor.snapshot import Failure
 from egl_doctor.variables import Environment
@@ -44,12 +46,29 @@ class Reply(NamedTuple):
     failure: Failure | None
 
 
+class SharedReplies:
+    """Lets one child answer for all threads that put the same question to the same drivers."""
+
+    def __init__(self) -> None:
+        self._turns: dict[object, threading.Lock] = {}
+        self._replies: dict[object, Reply] = {}
+
+    def get(self, question: str, environment: Environment, ask: Callable[[], Reply]) -> Reply:
+        seen_by_drivers = variables.changed(environment, dict.fromkeys(variables.UNREAD_BY_DRIVERS))
+        key = question, frozenset(seen_by_drivers.items())
+        with self._turns.setdefault(key, threading.Lock()):
+            if key not in self._replies:
+                self._replies[key] = ask()
+            return self._replies[key]
+
+
 class Children(NamedTuple):
     """Starts children under one environment, each with the same deadline."""
 
     environment: Environment
     timeout: float
     driver_caches: bool = False  # whether drivers may keep compiled code on disk
+    replies: SharedReplies | None = None
 
     def under(self, environment: Environment) -> Children:
         return self._replace(environment=environment)
@@ -61,22 +80,10 @@ class Children(NamedTuple):
         the interpreter that has them.
         """
         program = _BOOTSTRAP.format(task=task, arguments=arguments, parent=os.getpid())
-        interpreter = [python] if python else [sys.executable, "-S"]
-        try:
-            process = subprocess.Popen(
-                [*interpreter, "-c", program, _PACKAGE_PARENT],
-                env={**self.environment, **({} if self.driver_caches else _LEAVE_NO_TRACE)},
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
-            )
-        except OSError as error:
-            return Reply([], Failure("error", f"could not start {interpreter[0]}: {error}"))
-        try:
-            return _listen(process, self.timeout)
-        finally:
-            _stop(process)
+        if python:
+            return self._run([python], program)
+        run = partial(self._run, [sys.executable, "-S"], program)
+        return self.replies.get(program, self.environment, run) if self.replies else run()
 
     def ask_each(self, task: str, **arguments: Any) -> tuple[list[Any], Failure | None]:
         """Runs a task that counts some things and then describes them one by one.
@@ -98,6 +105,23 @@ class Children(NamedTuple):
 
             items += at_once(ask_alone, range(len(items), count))
         return items, None
+
+    def _run(self, interpreter: list[str], program: str) -> Reply:
+        try:
+            process = subprocess.Popen(
+                [*interpreter, "-c", program, _PACKAGE_PARENT],
+                env={**self.environment, **({} if self.driver_caches else _LEAVE_NO_TRACE)},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        except OSError as error:
+            return Reply([], Failure("error", f"could not start {interpreter[0]}: {error}"))
+        try:
+            return _listen(process, self.timeout)
+        finally:
+            _stop(process)
 
 
 def at_once(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
