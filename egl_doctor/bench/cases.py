@@ -65,7 +65,7 @@ class Track:
                 "stepping.lap",
                 self.repaired,
                 contender=name,
-                workload=tuple(workload),
+                fields=tuple(workload),
                 count=count,
                 steps=self.steps,
             )

@@ -16,7 +16,7 @@ import psutil
 from gymnasium.vector import VectorEnv
 
 from egl_doctor.bench.contenders import MAKERS, Unfit
-from egl_doctor.bench.workloads import Workload
+from egl_doctor.bench.workloads import STANDARD, Workload
 
 _MIB = 1 << 20
 _WARM_UP_STEPS = 4  # by then every buffer has been touched
@@ -32,11 +32,14 @@ class _Footprint(NamedTuple):
 
 
 def lap(
-    contender: str, workload: tuple[Any, ...], count: int, seconds: float, steps: int | None
+    contender: str, fields: tuple[Any, ...], count: int, seconds: float, steps: int | None
 ) -> Iterator[object]:
     sys.path.append(os.getcwd())  # for the user's own factory
+    workload = Workload(*fields)
+    if workload in STANDARD.values():
+        os.chdir("/proc")  # where MuJoCo can't leave its log file
     try:
-        yield _measure(partial(MAKERS[contender], Workload(*workload)), count, seconds, steps)
+        yield _measure(partial(MAKERS[contender], workload), count, seconds, steps)
     except Unfit as reason:
         yield {"skipped": str(reason)}
     finally:

@@ -111,7 +111,7 @@ def bench(
     if not observe.SUPPORTED:
         output.remark("only Linux is supported")
         sys.exit(3)
-    options.require_extras("bench", vector="gymnasium", ps="psutil")
+    options.require_extra("bench", "gymnasium", "imageio", "mujoco", "psutil")
     chosen = _chosen(names, factories, pixels)
     track = cases.Track(dict(os.environ), **settings)
     if track.launch.remark:

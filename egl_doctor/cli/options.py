@@ -90,16 +90,10 @@ def repair(command: Command) -> Command:
     return command
 
 
-def require_extras(command: str, **modules: str) -> None:
-    """Each keyword is an extra, and its value a module that it brings."""
-    missing = {extra: name for extra, name in modules.items() if not importlib.util.find_spec(name)}
-    if missing:
-        extras = (
-            " and ".join(f"`{extra}`" for extra in missing) + " extra" + "s" * (len(missing) > 1)
-        )
-        raise click.UsageError(
-            f"{command} needs {' and '.join(missing.values())}: install egl-doctor's {extras}"
-        )
+def require_extra(command: str, *modules: str) -> None:
+    """For a command that has an extra of the same name."""
+    if missing := ", ".join(name for name in modules if not importlib.util.find_spec(name)):
+        raise click.UsageError(f"{command} needs {missing}: install egl-doctor's `{command}` extra")
 
 
 @contextlib.contextmanager

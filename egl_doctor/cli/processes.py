@@ -40,7 +40,7 @@ def ps(as_json: bool, timeout: float) -> None:
     if not observe.SUPPORTED:
         output.remark("only Linux is supported")
         sys.exit(3)
-    options.require_extras("ps", ps="psutil")
+    options.require_extra("ps", "psutil")
     renderers, hidden, asides = _look(timeout)
     if as_json:
         listed = [asdict(each) for each in renderers]

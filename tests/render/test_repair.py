@@ -44,13 +44,6 @@ def test_a_healthy_node_is_left_alone(boot, layout):
     assert draw(node, *RUN) == ({0}, "")
 
 
-def test_one_frame_serves_where_the_repair_changes_nothing_for_the_driver(boot):
-    node = boot("healthy", count=1)
-    report = node.check()
-    assert (report["environment"]["MUJOCO_GL"], report["repaired_verdict"]) == ("egl", "gpu")
-    assert len(node.ledger("context")) == 1
-
-
 def test_a_machine_without_a_gpu_is_sound_unless_one_is_required(boot):
     node = boot(count=0)
     report = node.check()

@@ -88,6 +88,11 @@ def test_every_contender_races_on_frames_and_the_table_fits(bench, temp):
     assert [name[:10] for name in os.listdir(temp)] == ["egl-doctor"]
 
 
+def test_a_standard_case_leaves_no_file_in_the_users_directory(bench, tmp_path):
+    assert figures(bench("halfcheetah", "--contender", "sync", *QUICK, "--json"))["sync"]
+    assert os.listdir(tmp_path) == ["tasks.py"]
+
+
 def test_steps_are_counted_by_env_for_an_env_of_the_users(bench):
     chosen = ("--contender", "sync", "--contender", "spawn", "--contender", "shared")
     found = figures(bench("--factory", "tasks:slow", *chosen, *QUICK, "--json"))
