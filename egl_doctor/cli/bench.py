@@ -31,7 +31,12 @@ _LEGEND = "Medians, +- half the range, and how many times better than the first 
 
 
 @click.command(short_help="Race make_vec against the other vector envs.")
-@click.argument("names", metavar="[CASE|ENV_ID]...", nargs=-1)
+@click.argument(
+    "names",
+    metavar="[CASE|ENV_ID]...",
+    nargs=-1,
+    shell_complete=options.completions(lambda: cases.NAMES),
+)
 @click.option(
     "--factory",
     "factories",
@@ -73,7 +78,7 @@ _LEGEND = "Medians, +- half the range, and how many times better than the first 
     metavar="N",
     help="Measure this many env steps instead, and show what they leak.",
 )
-@options.seconds("--timeout", 600.0, "How much longer a lap may take.")
+@options.seconds("--timeout", 600.0, "The time that a lap gets on top of --seconds.")
 @options.as_json
 def bench(
     names: Sequence[str],

@@ -23,7 +23,7 @@ from egl_doctor.report import SCHEMA, build_report, exit_code, gpu_rows
 from egl_doctor.snapshot import Failure, Request, Snapshot
 
 
-@click.command(short_help="Diagnose, try the repair, and report.")
+@click.command(short_help="Diagnose this machine and try the repair.")
 @options.repair
 @options.as_json
 @options.renderers
@@ -75,7 +75,7 @@ def check(
     sys.exit(exit_code(report) or int(not saved))
 
 
-@click.command(short_help="Check, then write the repair and print what to export.")
+@click.command(short_help="Diagnose and then print the lines that repair this shell.")
 @options.repair
 def doctor(**request: Any) -> None:
     """Do what `check` does, then write the descriptor and print the lines to export.
@@ -97,7 +97,7 @@ def doctor(**request: Any) -> None:
     sys.exit(exit_code(report))
 
 
-@click.command(short_help="List the GPUs, with each of their numbers.")
+@click.command(short_help="List the GPUs with each of their numbers.")
 @options.as_json
 @options.timeout
 def devices(as_json: bool, timeout: float) -> None:

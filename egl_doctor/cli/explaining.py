@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-import difflib
 import os
 import sys
 import textwrap
 
 import click
 
-from egl_doctor.cli import output
+from egl_doctor.cli import options, output
 from egl_doctor.explain.logs import Line, Reading, read_log
 from egl_doctor.explain.pages import Page, read_pages
 from egl_doctor.quoting import printable
 
 
-@click.command(short_help="Explain a finding, or the error in a log.")
-@click.argument("subject", metavar="CODE|FILE|-")
+@click.command(short_help="Explain a finding or the error in a log.")
+@click.argument(
+    "subject", metavar="CODE|FILE|-", shell_complete=options.completions(read_pages, files=True)
+)
 def explain(subject: str) -> None:
     """Print a finding's page, or find the first real error in a log and name its likely causes.
 
@@ -34,8 +35,7 @@ def explain(subject: str) -> None:
         output.show("\n\n".join((click.style(subject, bold=True), *paragraphs)))
         return
     if subject != "-" and not os.path.lexists(subject):
-        similar = difflib.get_close_matches(subject.lower(), pages, n=1)
-        guess = f" Did you mean {similar[0]}?" if similar else ""
+        guess = options.did_you_mean(subject, pages)
         output.remark(f"{subject} is neither a finding's code nor a file.{guess}")
         sys.exit(1)
     try:

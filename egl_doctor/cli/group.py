@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 import importlib
+import os
+from typing import Any
 
 import click
 
 from egl_doctor import __version__
+from egl_doctor.cli import options
+from egl_doctor.probe import packages
+from egl_doctor.quoting import printable, sh_word
 
 # Each command's module. `run` stands in front of every job, so it imports no other command.
+# Their short helps have no commas, at which fish would cut them.
 _COMMANDS = {
     "check": "diagnosis",
     "doctor": "diagnosis",
@@ -31,6 +37,18 @@ class _LazyGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return _load(cmd_name) if cmd_name in _COMMANDS else None
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        name = args[0]
+        if name not in _COMMANDS and not name.startswith("-") and not ctx.resilient_parsing:
+            ctx.fail(printable(f"No such command {name!r}.{_hint(args)}"))
+        return super().resolve_command(ctx, args)
+
+
+def _hint(words: list[str]) -> str:
+    if packages.which(words[0], os.environ):
+        return f" To start it repaired: egl-doctor run -- {' '.join(map(sh_word, words))}"
+    return options.did_you_mean(words[0], _COMMANDS)
 
 
 def _load(name: str) -> click.Command:

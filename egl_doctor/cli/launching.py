@@ -15,11 +15,17 @@ from egl_doctor.variables import Changes, Environment
 
 
 @click.command(
-    short_help="Repair, then become the given command.",
+    short_help="Repair and then become the given command.",
     context_settings={"allow_interspersed_args": False},
 )
 @options.repair
-@click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
+@click.argument(
+    "command",
+    nargs=-1,
+    required=True,
+    type=click.UNPROCESSED,
+    shell_complete=options.completions(files=True),
+)
 def run(**request: Any) -> None:
     """Repair, then become COMMAND: its pid, input, signals and exit status are its own.
 
@@ -35,7 +41,7 @@ def run(**request: Any) -> None:
         handover.run(Request(**request))
 
 
-@click.command(short_help="Repair, and print the variables to set.")
+@click.command(short_help="Repair and print the variables to set.")
 @click.option(
     "--format",
     "format_name",

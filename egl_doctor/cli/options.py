@@ -6,7 +6,7 @@ import contextlib
 import importlib.util
 import math
 import os
-from typing import Any, Callable, Iterator, TypeVar
+from typing import Any, Callable, Collection, Iterable, Iterator, TypeVar
 
 import click
 
@@ -88,6 +88,27 @@ def repair(command: Command) -> Command:
     for option in reversed(options):
         command = option(command)
     return command
+
+
+def completions(
+    words: Callable[[], Iterable[str]] = tuple, files: bool = False
+) -> Callable[[click.Context, click.Parameter, str], list[Any]]:
+    def complete(context: click.Context, parameter: click.Parameter, start: str) -> list[Any]:
+        # One or the other: in bash, a request for files drops all else.
+        if matches := [word for word in words() if word.startswith(start)]:
+            return matches
+        return click.Path().shell_complete(context, parameter, start) if files else []
+
+    return complete
+
+
+def did_you_mean(word: str, known: Collection[str]) -> str:
+    """A sentence to append, or nothing."""
+    import difflib
+
+    begun = [each for each in known if word and each.startswith(word.lower())]
+    guesses = begun[:3] or difflib.get_close_matches(word.lower(), known, n=1)
+    return f" Did you mean {' or '.join(guesses)}?" if guesses else ""
 
 
 def require_extra(command: str, *modules: str) -> None:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from egl_doctor.activity import Activity
 
 
-@click.command(short_help="Show who is rendering now, and on what.")
+@click.command(short_help="Show who is rendering now and on what.")
 @options.as_json
 @options.timeout
 def ps(as_json: bool, timeout: float) -> None:

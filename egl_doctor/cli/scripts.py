@@ -13,7 +13,7 @@ _NAMES = ("entrypoint", "slurm-task-prolog", "enroot-hook")
 
 
 @click.command(
-    short_help="Print the path of the entrypoint, prolog or hook.",
+    short_help="Print the path of a script for a runtime or for Slurm.",
     context_settings={"token_normalize_func": lambda word: word.replace(".sh", "")},
 )
 @click.argument("name", type=click.Choice(_NAMES))

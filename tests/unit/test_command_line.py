@@ -1,6 +1,7 @@
 """What needs no driver: under a backend that is not EGL, `run` only remarks and execs."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import pytest
 
 import egl_doctor
 from egl_doctor.cli.group import group
+from tests.needs import need_program
 
 DOCTOR = [sys.executable, "-m", "egl_doctor"]
 BARE = {"PATH": os.defpath, "MUJOCO_GL": "disable"}
@@ -41,6 +43,8 @@ def test_help_shows_an_example_and_fits_80_columns(command):
         (["run"], "COMMAND"),
         (["run", "--"], "COMMAND"),
         (["nonsense"], "nonsense"),
+        (["chekc"], "Did you mean check?"),
+        (["sh", "-c", "a b"], "egl-doctor run -- sh -c 'a b'"),
         (["env", "--format", "csh"], "csh"),
         (["check", "--timeout", "0"], "positive"),
         (["check", "--timeout", "nan"], "positive"),
@@ -52,6 +56,31 @@ def test_bad_usage_exits_2_and_names_the_cause(arguments, cause):
     result = doctor(*arguments)
     assert (result.returncode, result.stdout) == (2, b"")
     assert cause in result.stderr.decode()
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [
+        ("ch", "check\tDiagnose this machine and try the repair."),
+        ("explain nvidia-descriptor-m", "nvidia-descriptor-missing"),
+        ("explain job", "job.log"),
+        ("run -- cat job", "job.log"),
+        ("bench half", "halfcheetah"),
+    ],
+)
+def test_completion_in_a_real_shell(tmp_path, line, offered):
+    need_program("fish", "fish")
+    (tmp_path / "job.log").touch()
+    (tmp_path / "egl-doctor").write_text(f'#!/bin/sh\nexec {shlex.join(DOCTOR)} "$@"\n')
+    (tmp_path / "egl-doctor").chmod(0o755)
+    script = "_EGL_DOCTOR_COMPLETE=fish_source egl-doctor | source; complete -C $argv[1]"
+    output = subprocess.check_output(
+        ["fish", "-c", script, f"egl-doctor {line}"],
+        cwd=tmp_path,
+        env={"PATH": f"{tmp_path}:{os.environ['PATH']}", "HOME": str(tmp_path)},
+        text=True,
+    )
+    assert output.strip() == offered
 
 
 def test_the_command_keeps_pid_input_arguments_and_status(run):
