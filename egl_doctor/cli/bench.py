@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-import shutil
 import sys
-import textwrap
 from dataclasses import asdict
 from importlib import metadata
 from typing import Any, Sequence
@@ -16,18 +14,9 @@ import click
 from egl_doctor import __version__, observe
 from egl_doctor.bench import cases, race
 from egl_doctor.bench.workloads import STANDARD, Workload
-from egl_doctor.cli import options, output
-from egl_doctor.cli.screen import table
+from egl_doctor.cli import options, output, scoreboard
 from egl_doctor.quoting import printable
 from egl_doctor.report import SCHEMA
-
-_HEADINGS = {
-    "steps_per_second": "steps/s",
-    "first_batch_seconds": "first batch, s",
-    "memory_mib": "memory, MiB",
-    "milliseconds": "ms",
-}
-_LEGEND = "Medians, +- half the range, and how many times better than the first row:"
 
 
 @click.command(short_help="Race make_vec against the other vector envs.")
@@ -125,15 +114,15 @@ def bench(
         raise click.ClickException("a GPU is required")
     node = _describe_node(track)
     if not as_json:
-        output.show(_node_lines(node))
+        output.show(scoreboard.heading(node))
 
     results: list[race.Result] = []
     for each in (each for case in chosen for each in track.races(case, chosen[case])):
-        finished = race.run(each, rounds, _announce)
-        _announce("")
+        finished = race.run(each, rounds, scoreboard.announce)
+        scoreboard.announce("")
         results += finished
         if not as_json:
-            output.show(f"\n{printable(each.title)}\n{_table(finished, bool(track.steps))}")
+            output.show(scoreboard.standings(each.title, finished, bool(track.steps)))
     if as_json:
         output.show(json.dumps({"schema": SCHEMA, **node, "results": [*map(asdict, results)]}))
     sys.exit(int(any(each.error for each in results)))
@@ -163,60 +152,3 @@ def _describe_node(track: cases.Track) -> dict[str, Any]:
             versions.setdefault(package, installed.version)
     cpus = usable_cpus(track.environment)
     return {"renderer": track.renderer(), "cpus": cpus, "versions": versions}
-
-
-def _node_lines(node: dict[str, Any]) -> str:
-    versions = ", ".join(map(" ".join, node["versions"].items()))
-    lines = [
-        f"Renderer  {printable(node['renderer'] or 'none: no frame could be drawn')}",
-        f"CPUs      {node['cpus']}",
-        _wrapped(f"Versions  {versions}", indent=10),
-        f"\n{_LEGEND}",
-    ]
-    return "\n".join(lines)
-
-
-def _announce(progress: str) -> None:
-    if sys.stderr is not None and sys.stderr.isatty():
-        width = shutil.get_terminal_size().columns - 1
-        click.echo(f"\r{printable(progress)[:width]:{width}}\r", nl=False, err=True)
-    elif progress:
-        output.remark(progress)
-
-
-def _table(results: Sequence[race.Result], with_leaks: bool) -> str:
-    measured = [each for each in results if each.figures]
-    keys = [key for key in _HEADINGS if measured and key in measured[0].figures]
-    header = ["", *(cell for key in keys for cell in (_HEADINGS[key], ""))]
-    rows = [
-        [each.contender, *(cell for key in keys for cell in _cells(each.figures[key]))]
-        for each in measured
-    ]
-    lines = table(header, rows)
-    for each in results:
-        if note := each.skipped or each.error or (with_leaks and _leaks(each)):
-            verb = "was skipped: " if each.skipped else "failed: " if each.error else ""
-            lines.append(_wrapped(f"    {each.contender} {verb}{printable(note)}", indent=8))
-    return "\n".join(lines)
-
-
-def _cells(figure: race.Figure) -> tuple[str, str]:
-    spread = (figure.max - figure.min) / 2 / figure.median
-    advantage = f"{_rounded(figure.advantage)}x" if figure.advantage else ""
-    return f"{_rounded(figure.median)} +-{spread:.0%}", advantage
-
-
-def _rounded(number: float) -> str:
-    return f"{number:,.0f}" if number >= 100 else f"{number:.{1 if number >= 10 else 2}f}"
-
-
-def _leaks(result: race.Result) -> str | None:
-    if "memory_growth_mib" not in result.figures:
-        return None
-    memory, descriptors = result.figures["memory_growth_mib"], result.figures["descriptor_growth"]
-    return f"grew by at most {memory.max:.2f} MiB and {descriptors.max} file descriptors"
-
-
-def _wrapped(text: str, indent: int) -> str:
-    width = max(40, shutil.get_terminal_size().columns)
-    return textwrap.fill(text, width, subsequent_indent=" " * indent)
