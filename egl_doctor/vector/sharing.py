@@ -23,6 +23,7 @@ import numpy as np
 from gymnasium.envs.mujoco import mujoco_rendering
 
 from egl_doctor.variables import BACKEND
+from egl_doctor.vector.gl import LoadedApis
 
 # This leans on Gymnasium's viewer, and on what `mjr_makeContext` reads from a model.
 _KNOWN_VERSIONS = {gymnasium: ((1, 1), (1, 4)), mujoco: ((3, 2), (4, 2))}
@@ -44,8 +45,10 @@ def install() -> str | None:
 
 
 def objection_to(env: gymnasium.Env[Any, Any]) -> str | None:
-    renderer = getattr(env.unwrapped, "mujoco_renderer", None)
-    if isinstance(renderer, mujoco_rendering.MujocoRenderer):
+    # Such as a maze around an ant.
+    inner = [each for each in vars(env.unwrapped).values() if isinstance(each, gymnasium.Env)]
+    renderers = (getattr(each.unwrapped, "mujoco_renderer", None) for each in (env, *inner))
+    if any(isinstance(each, mujoco_rendering.MujocoRenderer) for each in renderers):
         return None
     return f"{type(env.unwrapped).__name__} does not have Gymnasium's mujoco_renderer"
 
@@ -123,7 +126,8 @@ class SharingViewer(mujoco_rendering.OffScreenViewer):
     _has_drawn = False
 
     def __init__(self, model: Any, data: Any, width: int, height: int, *args: Any, **kw: Any):
-        self._size = width, height
+        self.free()  # some envs call this again, to rebuild
+        self._size, self._has_drawn = (width, height), False
         self._commons = _commons_for(width, height)
         self._borrowed = self._commons.lend(self, model)
         with self._for_gymnasium(), _no_mjr_context():
@@ -147,26 +151,38 @@ class SharingViewer(mujoco_rendering.OffScreenViewer):
         self.make_context_current()
         return self._own_context or _Guest(self)
 
+    @opengl_context.setter
+    def opengl_context(self, context: Any) -> None:
+        if self._borrowed is None:
+            self._own_context = context
+        else:
+            self._move_out(self._borrowed.model, context)
+
     def make_context_current(self) -> None:
         if self._in_gymnasium:
             return
+        self._borrow_if_freed()
         if self._borrowed is not None:
-            self._move_out(self._borrowed.model)
+            self._move_out(self._borrowed.model, _new_context(*self._size))
         self._activate()
 
     def render(self, *args: Any, **kwargs: Any) -> Any:
+        self._borrow_if_freed()
         self._activate()
         self._has_drawn = True
         with self._for_gymnasium():
             return super().render(*args, **kwargs)
 
     def free(self) -> None:
+        self._stop_borrowing()
+        if self._own_con is not None:
+            # Left to its destructor, it would delete objects of the same numbers in the commons.
+            with _current_context_kept():
+                (self._own_context or self._commons.context).make_current()
+                self._own_con.free()
         if self._own_context is not None:
             self._own_context.free()
-        elif self._own_con is not None:
-            self._commons.context.make_current()
-            self._own_con.free()
-            self._own_con = None
+        self._own_context = self._own_con = None
 
     def _get_opengl_backend(self, width: int, height: int) -> None:
         self.backend = os.environ[BACKEND]
@@ -187,10 +203,14 @@ class SharingViewer(mujoco_rendering.OffScreenViewer):
         if flags[effects.mjRND_FOG]:
             _restore_fog(con)
 
-    def _move_out(self, model: Any) -> None:
+    def _borrow_if_freed(self) -> None:
+        if self._borrowed is None and self._own_con is None:
+            self._borrowed = self._commons.lend(self, self.model)
+
+    def _move_out(self, model: Any, context: Any) -> None:
         self._stop_borrowing()
         self._commons.sweep()
-        self._own_context = _new_context(*self._size)
+        self._own_context = context
         self._own_context.make_current()
         self._own_con = _offscreen(model)
         if self._has_drawn:  # the env may be about to read that frame's depth
@@ -235,6 +255,18 @@ def _restore_fog(con: Any) -> None:
     GL.glFogf(GL.GL_FOG_START, con.fogStart)
     GL.glFogf(GL.GL_FOG_END, con.fogEnd)
     GL.glFogfv(GL.GL_FOG_COLOR, con.fogRGBA)
+
+
+@contextlib.contextmanager
+def _current_context_kept() -> Iterator[None]:
+    apis = LoadedApis()
+    apis.refresh()
+    before = apis.current()
+    try:
+        yield
+    finally:
+        if before:
+            before.api.bind(before)
 
 
 @contextlib.contextmanager

@@ -152,3 +152,26 @@ def read_last_depth(env):
 
 def draw_depth_too(env):
     env.extra = env.mujoco_renderer.render("depth_array")
+
+
+def replace_context(env):
+    repaint(env)
+    env.viewer.opengl_context = mujoco.GLContext(SIZE, SIZE)
+    env.viewer.make_context_current()
+    env.viewer.con = mujoco.MjrContext(env.model, 150)
+    mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, env.viewer.con)
+
+
+def outlive_the_next_renderers_first_frame(env):
+    upload_texture(env)
+    env.close()
+    old = env.mujoco_renderer
+    env.mujoco_renderer = MujocoRenderer(env.model, env.data, None, SIZE, SIZE, camera_id=0)
+    env.render()
+    del old
+
+
+def rebuild_viewer(env):
+    upload_texture(env)
+    env.close()
+    env.viewer.__init__(env.model, env.data, SIZE, SIZE)

@@ -54,6 +54,27 @@ def test_randomised_envs_and_their_neighbours_draw_what_they_draw_alone(tmp_path
     assert_identical(films, [plain, *(each for film in alone for each in (film, plain)), *alone])
 
 
+def test_envs_that_black_out_their_own_frames_harm_no_neighbour(tmp_path, backend):
+    habits = ("replace_context", "outlive_the_next_renderers_first_frame", "rebuild_viewer")
+    factories = [studio, *(partial(studio, habit=each) for each in habits), studio]
+    first, *others, last = films_in_one_worker(factories, share_graphics=True)
+    assert_identical([first, last], films_alone(tmp_path, [studio], backend) * 2)
+    assert all(film[-1].any() for film in others)
+
+
+@only_egl
+@pytest.mark.filterwarnings("error:.*share_graphics")
+def test_an_env_around_a_mujoco_env_shares_too(backend):
+    def maze():
+        env = Toy()
+        env.inner = studio()
+        env.resources = env.inner.resources
+        return env
+
+    with make_vec(maze, 2, workers=1, share_graphics=True) as envs:
+        assert len(set(envs.call("resources"))) == 1
+
+
 @only_egl
 def test_different_models_and_a_foreign_renderer_in_one_worker(tmp_path, backend):
     ids = ("Reacher-v5", "HalfCheetah-v5", "Ant-v5", "Reacher-v5")
@@ -125,7 +146,9 @@ def test_it_steps_aside_for_a_version_that_it_does_not_know(tmp_path, monkeypatc
     )
     monkeypatch.syspath_prepend(tmp_path)
     spec = EnvSpec("Future-v0", "from_the_future:Env")
-    with pytest.warns(RuntimeWarning, match="not used, because it does not know mujoco 99.0.0"):
+    with pytest.warns(
+        RuntimeWarning, match="may save nothing, because it does not know mujoco 99.0.0"
+    ):
         envs = make_vec(spec, 2, workers=1, share_graphics=True, disable_env_checker=True)
     with envs:
         envs.reset(seed=0)
