@@ -106,6 +106,6 @@ class Track:
         return self._lap("timing.command", environment, words=words, sound_statuses=sound)
 
     def _lap(self, task: str, environment: Environment, **arguments: Any) -> Lap:
-        children = Children(environment, self.timeout + self.seconds, driver_caches=True)
+        children = Children(environment, self.timeout + self.seconds, driver_caches=True, grace=2)
         task = f"{__package__}.{task}"
         return partial(children.ask, task, python=_PYTHON, seconds=self.seconds, **arguments)

@@ -8,33 +8,17 @@ import warnings
 from importlib.util import find_spec
 from typing import Any, Callable
 
-import gymnasium
 from gymnasium.envs.registration import load_env_creator
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 from gymnasium.wrappers import AddRenderObservation
 
 import egl_doctor
 from egl_doctor.bench.workloads import Workload
-from egl_doctor.vector.factories import Recipe, pickle_factories
+from egl_doctor.vector.factories import Recipe
 
 
 class Unfit(Exception):
     """The contender has no place in this race."""
-
-
-def objection_to(workload: Workload) -> str | None:
-    """What can be told to be wrong without importing the env, which may load a driver."""
-    if workload.is_factory:
-        module, _, function = workload.source.partition(":")
-        if all(map(str.isidentifier, [*module.split("."), function])):
-            return None
-        return f"--factory takes MODULE:FUNCTION, such as tasks:make_env, not {workload.source!r}"
-    try:
-        if ":" not in workload.source:
-            pickle_factories(workload.source, 1, (), {})
-    except (gymnasium.error.Error, ImportError) as error:
-        return f"{workload.source!r} is no case, and no env that can be made: {error}"
-    return None
 
 
 def _recipe(workload: Workload) -> Recipe:
@@ -85,7 +69,7 @@ def _ours(workload: Workload, count: int, share_graphics: bool = False) -> Any:
 
 
 def _shared(workload: Workload, count: int) -> Any:
-    warnings.filterwarnings("error", ".*share_graphics is not used", RuntimeWarning)
+    warnings.filterwarnings("error", ".*share_graphics may save nothing", RuntimeWarning)
     try:
         return _ours(workload, count, share_graphics=True)
     except RuntimeWarning as warning:

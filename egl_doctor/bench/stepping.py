@@ -17,6 +17,7 @@ from gymnasium.vector import VectorEnv
 
 from egl_doctor.bench.contenders import MAKERS, Unfit
 from egl_doctor.bench.workloads import STANDARD, Workload
+from egl_doctor.signals import unwind_when_stopped
 
 _MIB = 1 << 20
 _WARM_UP_STEPS = 4  # by then every buffer has been touched
@@ -34,7 +35,8 @@ class _Footprint(NamedTuple):
 def lap(
     contender: str, fields: tuple[Any, ...], count: int, seconds: float, steps: int | None
 ) -> Iterator[object]:
-    sys.path.append(os.getcwd())  # for the user's own factory
+    unwind_when_stopped()
+    sys.path.insert(0, os.getcwd())  # for the user's own factory
     workload = Workload(*fields)
     if workload in STANDARD.values():
         os.chdir("/proc")  # where MuJoCo can't leave its log file

@@ -15,6 +15,24 @@ class Workload(NamedTuple):
     def is_plain_id(self) -> bool:
         return not (self.is_factory or self.pixels or self.arguments)
 
+    def flaw(self) -> str | None:
+        """What can be told to be wrong without importing the env, which may load a driver."""
+        import gymnasium
+
+        from egl_doctor.vector.factories import pickle_factories
+
+        if self.is_factory:
+            module, _, function = self.source.partition(":")
+            if all(map(str.isidentifier, [*module.split("."), function])):
+                return None
+            return f"--factory takes MODULE:FUNCTION, such as tasks:make_env, not {self.source!r}"
+        try:
+            if ":" not in self.source:
+                pickle_factories(self.source, 1, (), {})
+        except (gymnasium.error.Error, ImportError) as error:
+            return f"{self.source!r} is no case, and no env that can be made: {error}"
+        return None
+
 
 _CAMERAS = "egl_doctor.bench.cameras:Cameras"
 

@@ -17,6 +17,7 @@ from egl_doctor.bench.workloads import STANDARD, Workload
 from egl_doctor.cli import options, output, scoreboard
 from egl_doctor.quoting import printable
 from egl_doctor.report import SCHEMA
+from egl_doctor.signals import unwind_when_stopped
 
 
 @click.command(short_help="Race make_vec against the other vector envs.")
@@ -33,7 +34,7 @@ from egl_doctor.report import SCHEMA
     metavar="MODULE:FUNCTION",
     help="Race on the env that this returns.",
 )
-@click.option("--pixels", is_flag=True, help="Observe your env's rendered frames.")
+@click.option("--pixels", is_flag=True, help="Observe frames. A factory must set render_mode.")
 @click.option(
     "--envs",
     "env_counts",
@@ -107,6 +108,7 @@ def bench(
         sys.exit(3)
     options.require_extra("bench", "gymnasium", "imageio", "mujoco", "psutil")
     chosen = _chosen(names, factories, pixels)
+    unwind_when_stopped()
     track = cases.Track(dict(os.environ), **settings)
     if track.launch.remark:
         output.remark(track.launch.remark)
@@ -131,15 +133,13 @@ def bench(
 def _chosen(
     names: Sequence[str], factories: Sequence[str], pixels: bool
 ) -> dict[str, Workload | None]:
-    from egl_doctor.bench.contenders import objection_to
-
     own = {name: Workload(name, pixels=pixels) for name in names if name not in cases.NAMES}
     own.update({name: Workload(name, is_factory=True, pixels=pixels) for name in factories})
     if pixels and not own:
         raise click.UsageError("--pixels goes with an env id or --factory")
     for workload in own.values():
-        if objection := objection_to(workload):
-            raise click.UsageError(printable(objection))
+        if flaw := workload.flaw():
+            raise click.UsageError(printable(flaw))
     return {name: own.get(name) or STANDARD.get(name) for name in [*names, *own] or cases.NAMES}
 
 

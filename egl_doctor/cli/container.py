@@ -20,6 +20,7 @@ from egl_doctor.container.seen import Visit
 from egl_doctor.outcome import Outcome
 from egl_doctor.quoting import printable
 from egl_doctor.report import Report, exit_code
+from egl_doctor.signals import unwind_when_stopped
 
 _PATIENCE = 600  # seconds; the probe has its own deadlines, but the image's Python may hang
 
@@ -88,9 +89,7 @@ def _visit(name: str, gpus: dict[str, Any] | None) -> Visit:
 @contextlib.contextmanager
 def _interruptible() -> Iterator[None]:
     """Makes each way of ending an exception, so that containers are removed."""
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, lambda received, _frame: sys.exit(128 + received))
+    unwind_when_stopped()
     signal.signal(signal.SIGALRM, lambda *_: _stop(f"no answer came within {_PATIENCE} s", 3))
     signal.alarm(_PATIENCE)
     try:

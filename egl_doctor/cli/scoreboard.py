@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import shutil
 import sys
-import textwrap
 from typing import Any, Sequence
 
 import click
 
 from egl_doctor.bench import race
 from egl_doctor.cli import output
-from egl_doctor.cli.screen import table
+from egl_doctor.cli.screen import table, wrap
 from egl_doctor.quoting import printable
 
 _HEADINGS = {
@@ -28,7 +27,7 @@ def heading(node: dict[str, Any]) -> str:
     lines = [
         f"Renderer  {printable(node['renderer'] or 'none: no frame could be drawn')}",
         f"CPUs      {node['cpus']}",
-        _wrapped(f"Versions  {versions}", indent=10),
+        *wrap(versions, "Versions  ", " " * 10),
         f"\n{_LEGEND}",
     ]
     return "\n".join(lines)
@@ -54,7 +53,7 @@ def standings(title: str, results: Sequence[race.Result], with_leaks: bool) -> s
     for each in results:
         if note := each.skipped or each.error or (with_leaks and _leaks(each)):
             verb = "was skipped: " if each.skipped else "failed: " if each.error else ""
-            lines.append(_wrapped(f"    {each.contender} {verb}{printable(note)}", indent=8))
+            lines += wrap(f"{each.contender} {verb}{note}", " " * 4, " " * 8)
     return "\n".join(lines)
 
 
@@ -73,8 +72,3 @@ def _leaks(result: race.Result) -> str | None:
         return None
     memory, descriptors = result.figures["memory_growth_mib"], result.figures["descriptor_growth"]
     return f"grew by at most {memory.max:.2f} MiB and {descriptors.max} file descriptors"
-
-
-def _wrapped(text: str, indent: int) -> str:
-    width = max(40, shutil.get_terminal_size().columns)
-    return textwrap.fill(text, width, subsequent_indent=" " * indent)

@@ -31,7 +31,6 @@ class Screen:
     def __init__(self, outcome: Outcome) -> None:
         self._outcome = outcome
         self._snapshot = outcome.snapshot
-        self._width = max(40, min(shutil.get_terminal_size().columns, _WIDEST))
 
     def diagnosis(self, report: Report) -> str:
         sections = [list(self._finding(each)) for each in report.findings]
@@ -108,20 +107,20 @@ class Screen:
 
     def _finding(self, finding: Finding) -> Iterator[str]:
         yield f"{mark(finding.severity)}  {click.style(finding.code, bold=True)}"
-        yield from self._wrap(finding.summary, "    ", "    ")
+        yield from wrap(finding.summary, "    ", "    ")
         for line in finding.evidence:
-            yield from self._wrap(line, "    - ", "      ")
+            yield from wrap(line, "    - ", "      ")
         if finding.fix:
             yield f"    Fix: {printable(finding.fix)}"  # never wrapped, so that it can be pasted
 
     def _conclusion(self) -> Iterator[str]:
         outcome = self._outcome
-        yield from self._wrap(self._drawn(self._snapshot.now), "Now       ", " " * 10)
+        yield from wrap(self._drawn(self._snapshot.now), "Now       ", " " * 10)
         if outcome.repair is None:
             chosen = variables.foreign_backend(outcome.placement.environment)
             yield "Repaired  " + (f"no: {chosen} stands" if chosen else "no repair could be proved")
         elif outcome.changes_something:
-            yield from self._wrap(self._drawn(outcome.repair), "Repaired  ", " " * 10)
+            yield from wrap(self._drawn(outcome.repair), "Repaired  ", " " * 10)
             request = self._snapshot.request
             values = {"--gpu": request.gpu, "--driver-dir": request.driver_dir}
             flags = "".join(f"{flag} {sh_word(value)} " for flag, value in values.items() if value)
@@ -146,15 +145,17 @@ class Screen:
         gpu = landing_on(device, trial, self._outcome.placement).gpu
         return f"{gpu.label if gpu else frame.gl_renderer} (frame checked)"
 
-    def _wrap(self, text: str, first: str, later: str) -> list[str]:
-        return textwrap.wrap(
-            printable(text),
-            self._width,
-            initial_indent=first,
-            subsequent_indent=later,
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
+
+def wrap(text: str, first: str, later: str) -> list[str]:
+    """To the terminal's width, after those indents."""
+    return textwrap.wrap(
+        printable(text),
+        max(40, min(shutil.get_terminal_size().columns, _WIDEST)),
+        initial_indent=first,
+        subsequent_indent=later,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
 
 
 def mark(level: str) -> str:

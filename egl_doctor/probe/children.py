@@ -16,6 +16,7 @@ from typing import Any, Callable, NamedTuple, Sequence, TypeVar
 
 from egl_doctor import variables
 from egl_doctor.probe.child import MARK
+from egl_doctor.signals import describe_exit
 from egl_doctor.snapshot import Failure
 from egl_doctor.variables import Environment
 
@@ -68,6 +69,7 @@ class Children(NamedTuple):
     environment: Environment
     timeout: float
     driver_caches: bool = False  # whether drivers may keep compiled code on disk
+    grace: float = 0  # the seconds that a child has to clean up, once it is told to stop
     replies: SharedReplies | None = None
 
     def under(self, environment: Environment) -> Children:
@@ -121,7 +123,7 @@ class Children(NamedTuple):
         try:
             return _listen(process, self.timeout)
         finally:
-            _stop(process)
+            _stop(process, self.grace)
 
 
 def at_once(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -181,18 +183,19 @@ def _listen(process: subprocess.Popen[bytes], timeout: float) -> Reply:
 
 
 def _death(status: int, last_words: bytes) -> Failure:
-    cause = f"exited with status {status}"
-    if status < 0:
-        names = {each.value: each.name for each in signal.Signals}
-        cause = f"killed by {names.get(-status, f'signal {-status}')}"
+    cause = describe_exit(status)
     if last_words:
         cause += f", after printing: {os.fsdecode(last_words[:300])}"
     return Failure("crash", cause)
 
 
-def _stop(process: subprocess.Popen[bytes]) -> None:
+def _stop(process: subprocess.Popen[bytes], grace: float) -> None:
     assert process.stdout is not None
     process.stdout.close()
+    if grace and process.poll() is None:
+        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+            os.killpg(process.pid, signal.SIGTERM)
+            process.wait(grace)
     if process.poll() is None:
         with contextlib.suppress(OSError):
             os.killpg(process.pid, signal.SIGKILL)

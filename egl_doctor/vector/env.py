@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from egl_doctor.vector import attributes
 from egl_doctor.vector.blueprint import Blueprint
 from egl_doctor.vector.factories import EnvSource, Wrapper
-from egl_doctor.vector.infos import Info, InfoBatcher, Report
+from egl_doctor.vector.infos import EnvReport, Info, InfoBatcher
 from egl_doctor.vector.placement import Gpus, WorkerPlacement
 from egl_doctor.vector.pool import Pool
 from egl_doctor.vector.schedules import FirstReady, Lockstep
@@ -234,7 +234,7 @@ class WorkerVectorEnv(VectorEnv[Any, Any, Any]):
         results = self._running().apply(function, dict.fromkeys(range(self.num_envs), arguments))
         return tuple(results[env] for env in range(self.num_envs))
 
-    def _batch_infos(self, reports: list[Report], rows: Sequence[int]) -> Info:
+    def _batch_infos(self, reports: list[EnvReport], rows: Sequence[int]) -> Info:
         infos = self._infos.batch(reports, rows)
         if self._blueprint.batch_size is not None:
             if "env_id" in infos:

@@ -1,4 +1,4 @@
-"""What the caller is told when an env raises, a worker dies or is stuck, or a wish is not met."""
+"""What the caller is told when an env raises, or a worker dies or is stuck."""
 
 from __future__ import annotations
 
@@ -6,20 +6,18 @@ import contextlib
 import pickle
 import signal
 import traceback
-import warnings
 from typing import Any, NamedTuple
 
+from egl_doctor.signals import describe_exit
 from egl_doctor.vector.blackbox import NO_ENV, BlackBox
 from egl_doctor.vector.wire import pickle_by_value, pickle_reply
-
-_warned: dict[Any, Any] = {}
 
 
 class WorkerTraceback(Exception):
     """The cause of an error that was raised in a worker: its traceback there."""
 
 
-class Failure(NamedTuple):
+class EnvFailure(NamedTuple):
     """An exception on its way from a worker to the caller."""
 
     envs: range
@@ -28,7 +26,7 @@ class Failure(NamedTuple):
     pickled: bytes | None
 
     @classmethod
-    def capture(cls, error: BaseException, env: int, envs: range) -> Failure:
+    def capture(cls, error: BaseException, env: int, envs: range) -> EnvFailure:
         return cls(
             _suspects(env, envs),
             "".join(traceback.format_exception_only(type(error), error)).strip(),
@@ -50,7 +48,8 @@ class Failure(NamedTuple):
 
 
 def death(box: BlackBox, envs: range, exit_code: int | None) -> RuntimeError:
-    message = f"The worker of {_name(envs)} {_describe_exit(exit_code)}"
+    ending = "hung up" if exit_code is None else describe_exit(exit_code)
+    message = f"The worker of {_name(envs)} {'was ' * ((exit_code or 0) < 0)}{ending}"
     if box.env != NO_ENV:
         message += f" while it ran env {box.env}"
     if exit_code == -signal.SIGKILL:
@@ -65,29 +64,12 @@ def timeout(box: BlackBox, envs: range, seconds: float) -> TimeoutError:
     return TimeoutError(f"No answer from {culprit} in {seconds:g} s.\n{stack}")
 
 
-def warn_once(remark: str) -> None:
-    """From no line in particular, so that it shows once and not for each of forty tasks."""
-    message = f"egl-doctor: {remark}"
-    warnings.warn_explicit(message, RuntimeWarning, "<make_vec>", 1, __package__, _warned)
-
-
 def _suspects(serving: int, envs: range) -> range:
     return envs if serving == NO_ENV else range(serving, serving + 1)
 
 
 def _name(envs: range) -> str:
     return f"env {envs[0]}" if len(envs) == 1 else f"envs {envs[0]} to {envs[-1]}"
-
-
-def _describe_exit(code: int | None) -> str:
-    if code is None:
-        return "hung up"
-    if code >= 0:
-        return f"exited with status {code}"
-    try:
-        return f"was killed by {signal.Signals(-code).name}"
-    except ValueError:
-        return f"was killed by signal {-code}"
 
 
 def _pickle_faithfully(error: Exception) -> bytes | None:

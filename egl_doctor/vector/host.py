@@ -18,7 +18,7 @@ from egl_doctor.vector.buffers import Buffers
 from egl_doctor.vector.contexts import Contexts
 from egl_doctor.vector.factories import Env, load_recipe, preload
 from egl_doctor.vector.gl import DisplayTerminated
-from egl_doctor.vector.infos import Info, Report, pack
+from egl_doctor.vector.infos import EnvReport, Info, pack
 from egl_doctor.vector.job import Berth, Job
 from egl_doctor.vector.registry import Registry
 
@@ -34,7 +34,7 @@ class Description(NamedTuple):
     not_shared_because: str | None = None
 
 
-class Host:
+class EnvHost:
     def __init__(self, job: Job, berth: Berth) -> None:
         self.indices = range(min(berth.factories), max(berth.factories) + 1)
         self.serving = BlackBox(berth.blackbox).env_cell()
@@ -78,15 +78,15 @@ class Host:
         self._resets_at_once = autoreset_mode is AutoresetMode.SAME_STEP
         self._resets_next_step = autoreset_mode is AutoresetMode.NEXT_STEP
 
-    def reset(self, arguments: Mapping[int, Mapping[str, Any]]) -> Report:
+    def reset(self, arguments: Mapping[int, Mapping[str, Any]]) -> EnvReport:
         infos, loose = [], []
         for index, keywords in arguments.items():
             observation, info = self._reset(index, self._turn_to(index), keywords)
             loose += self._buffers.observations.write_row(index, observation)
             infos.append(self._kept(info))
-        return Report(list(arguments), pack(infos), {}, loose)
+        return EnvReport(list(arguments), pack(infos), {}, loose)
 
-    def step(self, first: int, stop: int, actions: Iterable[Any] | None) -> Report:
+    def step(self, first: int, stop: int, actions: Iterable[Any] | None) -> EnvReport:
         """Step a run of envs. Their actions are in shared memory unless they are given."""
         buffers = self._buffers
         if actions is None:
@@ -112,7 +112,7 @@ class Host:
                         observation, info = env.reset()
             loose += buffers.observations.write_row(index, observation)
             infos.append(self._kept(info))
-        return Report(indices, pack(infos), endings, loose)
+        return EnvReport(indices, pack(infos), endings, loose)
 
     def apply(
         self, function: Callable[..., Any], arguments: Mapping[int, Sequence[Any]]

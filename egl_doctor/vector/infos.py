@@ -22,7 +22,7 @@ _NUMBERS: tuple[Any, ...] = (bool, int, float, np.float32, np.float64, np.int32,
 _CODES = {kind: code for code, kind in enumerate(_NUMBERS)}
 
 
-class Report(NamedTuple):
+class EnvReport(NamedTuple):
     """The part of some envs' step or reset that is not in shared memory."""
 
     envs: list[int]
@@ -71,7 +71,7 @@ class InfoBatcher(VectorEnv[Any, Any, Any]):
         self.num_envs = size
         self._everyone = np.ones(size, np.bool_)
 
-    def batch(self, reports: Sequence[Report], rows: Sequence[int]) -> Info:
+    def batch(self, reports: Sequence[EnvReport], rows: Sequence[int]) -> Info:
         """Batch the infos of the reports' envs, which in turn take the given rows."""
         if len(rows) == self.num_envs and _are_alike_columns(reports):
             return self._join_columns([report.infos for report in reports])
@@ -95,7 +95,7 @@ class InfoBatcher(VectorEnv[Any, Any, Any]):
         return batched
 
 
-def _are_alike_columns(reports: Sequence[Report]) -> bool:
+def _are_alike_columns(reports: Sequence[EnvReport]) -> bool:
     layout = reports[0].infos[:2]
     for report in reports:
         if report.endings or isinstance(report.infos, list) or report.infos[:2] != layout:

@@ -11,7 +11,7 @@ from egl_doctor.launch import Launch, prepare
 from egl_doctor.snapshot import Request
 from egl_doctor.vector.arguments import require_count
 from egl_doctor.vector.cpus import usable_cpus
-from egl_doctor.vector.failures import warn_once
+from egl_doctor.vector.remarks import warn_once
 
 Gpus = Union[str, Sequence[int]]
 

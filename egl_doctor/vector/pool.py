@@ -14,11 +14,12 @@ from gymnasium.vector.utils import batch_space, iterate
 
 from egl_doctor.vector.buffers import Buffers
 from egl_doctor.vector.crew import Crew
-from egl_doctor.vector.failures import Failure, warn_once
+from egl_doctor.vector.failures import EnvFailure
 from egl_doctor.vector.host import Description
-from egl_doctor.vector.infos import Report
+from egl_doctor.vector.infos import EnvReport
 from egl_doctor.vector.line import Line
 from egl_doctor.vector.placement import Site
+from egl_doctor.vector.remarks import warn_once
 from egl_doctor.vector.wire import pickle_by_value
 
 T = TypeVar("T")
@@ -71,7 +72,7 @@ class Pool:
         self.env_types = tuple(by_env[env].type_name for env in range(self.num_envs))
         _require_same_spaces(by_env)
         for reason in sorted({each.not_shared_because or "" for each in by_env.values()} - {""}):
-            warn_once(f"share_graphics is not used, because {reason}")
+            warn_once(f"share_graphics may save nothing, because {reason}")
 
         layout = (self.description.observation_space, self.description.action_space, self.num_envs)
         self._buffers: Buffers | None = Buffers(self._crew.arena, *layout)
@@ -86,7 +87,7 @@ class Pool:
         assert self._buffers is not None
         return self._buffers
 
-    def reset(self, arguments: ResetArguments) -> list[Report]:
+    def reset(self, arguments: ResetArguments) -> list[EnvReport]:
         """Call `reset(**keywords)` on some envs. The reports come in order of index."""
         requests = [(line, _request("reset", share)) for line, share in self._split(arguments)]
         return sorted(self._keep(self._exchange(requests)), key=_first_env)
@@ -130,12 +131,12 @@ class Pool:
             ]
         self._crew.send(requests, self._arrived)
 
-    def take_all(self) -> list[Report]:
+    def take_all(self) -> list[EnvReport]:
         """Wait for all that was begun. The reports come in order of index."""
         self._settle(self._arrived)
         return sorted(self._take(len(self._arrived)), key=_first_env)
 
-    def take_first(self, count: int) -> list[Report]:
+    def take_first(self, count: int) -> list[EnvReport]:
         """Wait for the first reports to arrive. Those that have waited longest go first."""
         self._crew.wait(block=False)
         while len(self._arrived) < count:
@@ -175,13 +176,13 @@ class Pool:
         self._settle(replies)
         return _open(replies)
 
-    def _take(self, count: int) -> list[Report]:
+    def _take(self, count: int) -> list[EnvReport]:
         taken = self._arrived[:count]
         del self._arrived[:count]
         return self._keep(_open(taken))
 
-    def _keep(self, replies: list[Any]) -> list[Report]:
-        reports = [Report(*fields) for fields in replies]
+    def _keep(self, replies: list[Any]) -> list[EnvReport]:
+        reports = [EnvReport(*fields) for fields in replies]
         for report in reports:
             self.buffers.observations.keep(report.loose_observations)
         return reports
@@ -209,7 +210,7 @@ def _step_request(envs: range) -> bytes:
 
 def _open(replies: Iterable[bytes]) -> list[Any]:
     opened = [pickle.loads(reply) for reply in replies]
-    failed = [reply for reply in opened if isinstance(reply, Failure)]
+    failed = [reply for reply in opened if isinstance(reply, EnvFailure)]
     if failed:
         raise min(failed, key=lambda failure: failure.envs[0]).to_exception()
     return opened
@@ -217,13 +218,13 @@ def _open(replies: Iterable[bytes]) -> list[Any]:
 
 def _pop_failure(replies: list[bytes]) -> Exception | None:
     for position, reply in enumerate(map(pickle.loads, replies)):
-        if isinstance(reply, Failure):
+        if isinstance(reply, EnvFailure):
             del replies[position]
             return reply.to_exception()
     return None
 
 
-def _first_env(report: Report) -> int:
+def _first_env(report: EnvReport) -> int:
     return report.envs[0]
 
 

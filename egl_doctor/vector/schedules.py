@@ -7,7 +7,7 @@ from typing import Any, Sequence
 from gymnasium.error import ResetNeeded
 
 from egl_doctor.vector.buffers import Rows
-from egl_doctor.vector.infos import Report
+from egl_doctor.vector.infos import EnvReport
 from egl_doctor.vector.pool import Pool, ResetArguments
 
 
@@ -17,11 +17,11 @@ class Lockstep:
         self.envs: Sequence[int] = range(pool.num_envs)
         self.rows: Rows = slice(None)
 
-    def reset(self, arguments: ResetArguments) -> list[Report]:
+    def reset(self, arguments: ResetArguments) -> list[EnvReport]:
         self._pool.discard_unfinished()
         return self._pool.reset(arguments)
 
-    def step(self, actions: Any) -> list[Report]:
+    def step(self, actions: Any) -> list[EnvReport]:
         self._pool.begin_step_all(actions)
         return self._pool.take_all()
 
@@ -48,17 +48,17 @@ class FirstReady:
     def rows(self) -> Rows:
         return self.envs
 
-    def reset(self, arguments: ResetArguments) -> list[Report]:
+    def reset(self, arguments: ResetArguments) -> list[EnvReport]:
         self._batch = None
         self._pool.discard_unfinished()
         self._pool.begin_reset_each(arguments)
         return self._next_batch()
 
-    def step(self, actions: Any) -> list[Report]:
+    def step(self, actions: Any) -> list[EnvReport]:
         self._pool.begin_step_each(self.envs, actions)
         return self._next_batch()
 
-    def _next_batch(self) -> list[Report]:
+    def _next_batch(self) -> list[EnvReport]:
         self._batch = None
         reports = self._pool.take_first(self._batch_size)
         self._batch = [report.envs[0] for report in reports]

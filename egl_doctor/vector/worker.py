@@ -10,10 +10,10 @@ import sys
 from typing import Any
 
 from egl_doctor.vector.blackbox import NO_ENV
-from egl_doctor.vector.failures import Failure
-from egl_doctor.vector.host import Host
+from egl_doctor.vector.failures import EnvFailure
+from egl_doctor.vector.host import EnvHost
 from egl_doctor.vector.inbox import requests_on
-from egl_doctor.vector.infos import Report
+from egl_doctor.vector.infos import EnvReport
 from egl_doctor.vector.job import Berth, Job
 from egl_doctor.vector.memory import overwrite
 from egl_doctor.vector.wire import HEADER, frame, pickle_reply
@@ -21,7 +21,7 @@ from egl_doctor.vector.wire import HEADER, frame, pickle_reply
 
 def serve(job: Job, berth: Berth) -> None:
     _reseed_global_generators()
-    host = Host(job, berth)
+    host = EnvHost(job, berth)
     with socket.socket(fileno=berth.socket) as line, contextlib.suppress(ConnectionError):
         line.setblocking(True)  # whatever default timeout an import has set
         for request in requests_on(line):
@@ -38,29 +38,29 @@ def _reseed_global_generators() -> None:
         sys.modules["torch"].default_generator.seed()
 
 
-def _answer(host: Host, request: bytes, parcels: int) -> bytes:
+def _answer(host: EnvHost, request: bytes, parcels: int) -> bytes:
     try:
         method, *arguments = pickle.loads(request)
         reply = getattr(host, method)(*arguments)
         host.serving[0] = NO_ENV
         payload = _pickle_or_blame(host, reply)
         # Reports may queue up. Anything else is awaited, so one parcel at a time is enough.
-        if isinstance(reply, Report):
+        if isinstance(reply, EnvReport):
             return frame(payload)
         overwrite(parcels, payload)
         return HEADER.pack(-len(payload))
     except BaseException as error:
-        failure = Failure.capture(error, host.serving[0], host.indices)
+        failure = EnvFailure.capture(error, host.serving[0], host.indices)
         host.serving[0] = NO_ENV
         return frame(pickle_reply(failure))
 
 
-def _pickle_or_blame(host: Host, reply: Any) -> bytes:
+def _pickle_or_blame(host: EnvHost, reply: Any) -> bytes:
     try:
         # Naming a class in a pickle takes longer than all the rest of a cheap step.
-        return pickle_reply(tuple(reply) if isinstance(reply, Report) else reply)
+        return pickle_reply(tuple(reply) if isinstance(reply, EnvReport) else reply)
     except Exception as error:
-        by_env = dict(zip(reply.envs, reply.env_infos())) if isinstance(reply, Report) else reply
+        by_env = dict(zip(reply.envs, reply.env_infos())) if isinstance(reply, EnvReport) else reply
         host.serving[0] = next((env for env in by_env if not _can_pickle(by_env[env])), NO_ENV)
         raise TypeError(f"The result cannot be pickled to leave its worker: {error}") from error
 

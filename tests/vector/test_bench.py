@@ -3,10 +3,12 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
 
+import psutil
 import pytest
 
 from tests.vector.support import eventually, is_running
@@ -38,6 +40,9 @@ def stuck():
     with open("pid", "w") as file:
         print(os.getpid(), file=file)
     time.sleep(600)
+
+def stuck_in_a_step():
+    return Task(stuck)
 
 def broken():
     raise OSError("no \\x1b[31m assets")
@@ -117,6 +122,23 @@ def test_a_contender_that_fails_or_hangs_is_named_and_the_rest_go_on(bench, tmp_
     assert "make_vec failed: no \\x1b[31m assets" in result.stdout
     assert "make_vec failed: no answer within 8.1 s" in result.stdout
     assert eventually(lambda: not is_running(int((tmp_path / "pid").read_text())))
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_stopped_in_a_stuck_lap_it_leaves_no_process_or_file(bench, tmp_path, temp, ending):
+    race = ("--factory", "tasks:stuck_in_a_step", "--contender", "forkserver", *QUICK)
+    with subprocess.Popen(
+        [sys.executable, "-m", "egl_doctor", "bench", *race],
+        cwd=tmp_path,
+        env={**os.environ, "TMPDIR": temp},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        assert eventually((tmp_path / "pid").exists)
+        started = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(ending)
+    assert process.returncode == 128 + ending
+    assert eventually(lambda: not any(is_running(each.pid) for each in started))
+    assert [name[:10] for name in os.listdir(temp)] == ["egl-doctor"]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,14 @@
+"""Warnings that a wish of the caller's is not met."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+_warned: dict[Any, Any] = {}
+
+
+def warn_once(remark: str) -> None:
+    """From no line in particular, so that it shows once and not for each of forty tasks."""
+    message = f"egl-doctor: {remark}"
+    warnings.warn_explicit(message, RuntimeWarning, "<make_vec>", 1, __package__, _warned)
