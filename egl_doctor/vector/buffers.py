@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import mmap
 import os
+from functools import partial
 from typing import Any, Callable, Iterator, Sequence, Tuple, Union
 
 import numpy as np
@@ -62,7 +63,6 @@ class Batch:
     """
 
     def __init__(self, space: Space[Any], allocate: Allocate) -> None:
-        self._space = space
         self._arrays: dict[Path, NDArray[Any]] = {}
         self._loose: dict[Path, dict[int, Any]] = {}
         for path, leaf in _leaves(space):
@@ -72,7 +72,7 @@ class Batch:
                 self._arrays[path] = allocate(leaf.shape, leaf.dtype)
             else:
                 self._loose[path] = {}
-        self._copiers = {path: Copier() for path in self._arrays}
+        self._read_whole = self._reader(space, ())
         self._fields = [(path, array, array.shape[1:]) for path, array in self._arrays.items()]
 
     def write_row(self, row: int, whole: Any) -> list[LooseLeaf]:
@@ -111,20 +111,29 @@ class Batch:
 
     def read(self, rows: Rows, copy: bool = True) -> Any:
         """The rows in the form that Gymnasium gives a batch."""
-        return self._read(self._space, (), rows, copy)
+        return self._read_whole(rows, copy)
 
-    def _read(self, space: Space[Any], path: Path, rows: Rows, copy: bool) -> Any:
+    def _reader(self, space: Space[Any], path: Path) -> Callable[[Rows, bool], Any]:
+        """Made once, since walking the space takes as long as a cheap step."""
         if path in self._arrays:
-            selected = self._arrays[path][rows]
-            return self._copiers[path].copy(selected) if copy and type(rows) is slice else selected
+            return partial(_read_array, self._arrays[path], Copier())
         if path in self._loose:
-            kept = self._loose[path]
-            chosen = sorted(kept)[rows] if isinstance(rows, slice) else rows
-            values = [kept[row] for row in chosen]
-            empty: Any = create_empty_array(space, len(values))
-            return concatenate(space, values, empty)
-        parts = {key: self._read(part, (*path, key), rows, copy) for key, part in _parts(space)}
-        return parts if isinstance(space, spaces.Dict) else tuple(parts.values())
+            return partial(_read_loose, self._loose[path], space)
+        parts = [(key, self._reader(part, (*path, key))) for key, part in _parts(space)]
+        if isinstance(space, spaces.Dict):
+            return lambda rows, copy: {key: read(rows, copy) for key, read in parts}
+        return lambda rows, copy: tuple([read(rows, copy) for _, read in parts])
+
+
+def _read_array(array: NDArray[Any], copier: Copier, rows: Rows, copy: bool) -> NDArray[Any]:
+    return copier.copy(array[rows]) if copy and type(rows) is slice else array[rows]
+
+
+def _read_loose(kept: dict[int, Any], space: Space[Any], rows: Rows, copy: bool) -> Any:
+    chosen = sorted(kept)[rows] if isinstance(rows, slice) else rows
+    values = [kept[row] for row in chosen]
+    empty: Any = create_empty_array(space, len(values))
+    return concatenate(space, values, empty)
 
 
 def _aligned(size: int) -> int:

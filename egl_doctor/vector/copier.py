@@ -14,6 +14,15 @@ from numpy.typing import NDArray
 _LARGE = 128 * 1024
 
 
+def _count_for_a_lone_object() -> int:
+    """What getrefcount says of one that only a container holds depends on the version."""
+    container = deque([object()])
+    return sys.getrefcount(container[0])
+
+
+_UNREFERENCED = _count_for_a_lone_object()
+
+
 class Copier:
     """For arrays of one dtype. Any view or tensor of a copy refers to it, and so protects it."""
 
@@ -32,11 +41,8 @@ class Copier:
         return target.view()  # whose shape and flags are the caller's to change
 
     def _unreferenced(self, shape: tuple[int, ...]) -> NDArray[Any] | None:
-        # What getrefcount says of an object that only a container holds depends on the version.
-        reference = deque([object()])
-        unreferenced = sys.getrefcount(reference[0])
         for position in range(len(self._recent)):
-            free = sys.getrefcount(self._recent[position]) == unreferenced
+            free = sys.getrefcount(self._recent[position]) == _UNREFERENCED
             if free and self._recent[position].shape == shape:
                 return self._recent[position]
         return None

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 import warnings
+from operator import attrgetter
 from typing import Iterable, NoReturn, Sequence
 
 from gymnasium.error import ClosedEnvironmentError
@@ -26,6 +27,7 @@ _CLOSING_SECONDS = 5.0
 _CLOSING_SECONDS_AFTER_TROUBLE = 2.0
 _IMPORT_SECONDS = 120.0
 _PATROL_SECONDS = 0.1
+_OWED = attrgetter("owed")
 _INTERRUPTED = "it was interrupted in the middle of a message"
 
 
@@ -74,7 +76,7 @@ class Crew:
 
     @property
     def busy(self) -> bool:
-        return any(line.owed for line in self.lines)
+        return any(map(_OWED, self.lines))
 
     def send(self, requests: Iterable[tuple[Line, bytes]], replies: list[bytes]) -> None:
         """Send the requests. `wait` appends their replies to `replies` as they arrive."""

@@ -18,11 +18,12 @@ from egl_doctor.vector.buffers import Buffers
 from egl_doctor.vector.contexts import Contexts
 from egl_doctor.vector.factories import Env, load_recipe, preload
 from egl_doctor.vector.gl import DisplayTerminated
-from egl_doctor.vector.infos import EnvReport, Info, pack
+from egl_doctor.vector.infos import NUMBERS, EnvReport, Info, pack
 from egl_doctor.vector.job import Berth, Job
 from egl_doctor.vector.registry import Registry
 
 T = TypeVar("T")
+_IMMUTABLE = {str, *NUMBERS}
 
 
 class Description(NamedTuple):
@@ -166,6 +167,8 @@ def _start_sharing() -> Callable[[Env], str | None]:
 
 def _detached(value: Any) -> Any:
     if type(value) is dict:
+        if _IMMUTABLE.issuperset(map(type, value.values())):
+            return value.copy()
         return {key: _detached(each) for key, each in value.items()}
     return value.copy(order="K") if isinstance(value, np.ndarray) else value
 

@@ -14,12 +14,12 @@ from gymnasium.vector import VectorEnv
 from egl_doctor.vector.buffers import LooseLeaf
 
 Info = Dict[str, Any]
-# The keys, each key's position in _NUMBERS, and each key's values.
+# The keys, each key's position in NUMBERS, and each key's values.
 Columns = Tuple[Tuple[str, ...], Tuple[int, ...], List[bytes]]
 PackedInfos = Union[List[Info], Columns]
 
-_NUMBERS: tuple[Any, ...] = (bool, int, float, np.float32, np.float64, np.int32, np.int64)
-_CODES = {kind: code for code, kind in enumerate(_NUMBERS)}
+NUMBERS: tuple[Any, ...] = (bool, int, float, np.float32, np.float64, np.int32, np.int64)
+_CODES = {kind: code for code, kind in enumerate(NUMBERS)}
 
 
 class EnvReport(NamedTuple):
@@ -36,8 +36,8 @@ class EnvReport(NamedTuple):
             return self.infos
         infos: list[Info] = [{} for _ in self.envs]
         for key, code, column in zip(*self.infos):
-            for info, value in zip(infos, np.frombuffer(column, _NUMBERS[code])):
-                info[key] = _NUMBERS[code](value)
+            for info, value in zip(infos, np.frombuffer(column, NUMBERS[code])):
+                info[key] = NUMBERS[code](value)
         return infos
 
 
@@ -90,7 +90,7 @@ class InfoBatcher(VectorEnv[Any, Any, Any]):
         keys, codes, _ = tables[0]
         for position, key in enumerate(keys):
             column = bytearray().join([columns[position] for _, _, columns in tables])
-            batched[key] = np.frombuffer(column, _NUMBERS[codes[position]])
+            batched[key] = np.frombuffer(column, NUMBERS[codes[position]])
             batched[f"_{key}"] = self._everyone.copy()
         return batched
 

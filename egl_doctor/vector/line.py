@@ -64,6 +64,10 @@ class Line:
             return False
         self._last_progress = time.monotonic()
         unread = self._unread
+        body = chunk[HEADER.size :]
+        if not unread and chunk.startswith(HEADER.pack(len(body))):  # one whole reply, as is usual
+            self.owed.popleft().append(body)
+            return True
         unread += chunk
         while len(unread) >= HEADER.size:
             (length,) = HEADER.unpack_from(unread)

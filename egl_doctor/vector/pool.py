@@ -6,6 +6,7 @@ import pickle
 import time
 import warnings
 import weakref
+from operator import attrgetter
 from typing import Any, Callable, Iterable, Mapping, Sequence, TypeVar
 
 from gymnasium import Space
@@ -25,6 +26,7 @@ from egl_doctor.vector.wire import pickle_by_value
 T = TypeVar("T")
 ResetArguments = Mapping[int, Mapping[str, Any]]
 
+_ENVS = attrgetter("envs")
 _GRACE_SECONDS = 3.0  # how long one env's error waits for the other envs to finish
 
 
@@ -90,7 +92,7 @@ class Pool:
     def reset(self, arguments: ResetArguments) -> list[EnvReport]:
         """Call `reset(**keywords)` on some envs. The reports come in order of index."""
         requests = [(line, _request("reset", share)) for line, share in self._split(arguments)]
-        return sorted(self._keep(self._exchange(requests)), key=_first_env)
+        return sorted(self._keep(self._exchange(requests)), key=_ENVS)
 
     def apply(
         self, function: Callable[..., T], arguments: Mapping[int, Sequence[Any]]
@@ -134,7 +136,7 @@ class Pool:
     def take_all(self) -> list[EnvReport]:
         """Wait for all that was begun. The reports come in order of index."""
         self._settle(self._arrived)
-        return sorted(self._take(len(self._arrived)), key=_first_env)
+        return sorted(self._take(len(self._arrived)), key=_ENVS)
 
     def take_first(self, count: int) -> list[EnvReport]:
         """Wait for the first reports to arrive. Those that have waited longest go first."""
@@ -144,6 +146,8 @@ class Pool:
         return self._take(count)
 
     def discard_unfinished(self) -> None:
+        if not (self._arrived or self._crew.busy):
+            return
         self._settle()
         if self._arrived and (error := _pop_failure(self._arrived)):
             message = (
@@ -182,9 +186,10 @@ class Pool:
         return self._keep(_open(taken))
 
     def _keep(self, replies: list[Any]) -> list[EnvReport]:
-        reports = [EnvReport(*fields) for fields in replies]
+        reports = list(map(EnvReport._make, replies))
         for report in reports:
-            self.buffers.observations.keep(report.loose_observations)
+            if report.loose_observations:
+                self.buffers.observations.keep(report.loose_observations)
         return reports
 
     def _split(self, by_env: Mapping[int, T]) -> Iterable[tuple[Line, dict[int, T]]]:
@@ -209,9 +214,9 @@ def _step_request(envs: range) -> bytes:
 
 
 def _open(replies: Iterable[bytes]) -> list[Any]:
-    opened = [pickle.loads(reply) for reply in replies]
-    failed = [reply for reply in opened if isinstance(reply, EnvFailure)]
-    if failed:
+    opened = list(map(pickle.loads, replies))
+    if EnvFailure in map(type, opened):
+        failed = [reply for reply in opened if isinstance(reply, EnvFailure)]
         raise min(failed, key=lambda failure: failure.envs[0]).to_exception()
     return opened
 
@@ -222,10 +227,6 @@ def _pop_failure(replies: list[bytes]) -> Exception | None:
             del replies[position]
             return reply.to_exception()
     return None
-
-
-def _first_env(report: EnvReport) -> int:
-    return report.envs[0]
 
 
 def _require_same_spaces(descriptions: Mapping[int, Description]) -> None:
