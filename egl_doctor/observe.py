@@ -10,8 +10,8 @@ from egl_doctor.placement import renderers
 from egl_doctor.probe import devices, host, packages
 from egl_doctor.probe.children import Children
 from egl_doctor.probe.survey import take_survey
-from egl_doctor.repair import ownership, private, selector, vulkan
-from egl_doctor.repair.plan import descriptor_text, placement_in
+from egl_doctor.repair import ownership, selector, vulkan
+from egl_doctor.repair.plan import placement_in, write_descriptor
 from egl_doctor.snapshot import Host, Request, Snapshot, Survey
 from egl_doctor.variables import Environment
 
@@ -61,10 +61,7 @@ def survey(snapshot: Snapshot, environment: Environment) -> Survey:
     def describe(library: str) -> str:
         if snapshot.directory is None:
             raise OSError("there is no private directory")
-        content = descriptor_text(library)
-        path = private.path_for(snapshot.directory, "nvidia.json", content)
-        private.write(path, content)
-        return path
+        return write_descriptor(snapshot.directory, library)
 
     start = ownership.baseline(environment, snapshot.request)
     pythons = [each.python for each in snapshot.renderers]

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from egl_doctor.checks import judge
-from egl_doctor.checks.finding import Finding
+from egl_doctor.checks.finding import Finding, error_codes
 from egl_doctor.outcome import Outcome
 from egl_doctor.placement.choice import Placement
 from egl_doctor.placement.landing import Landing, is_dead_end
@@ -65,7 +65,7 @@ def build_report(outcome: Outcome) -> Report:
         local_rank=outcome.placement.rank.number if outcome.placement.rank else None,
         draws_on=_place(outcome.landing_now(outcome.main_renderer)),
         visible_gpus=len(outcome.placement.visible),
-        errors=tuple(each.code for each in findings if each.severity == "error"),
+        errors=error_codes(findings),
         gpus=gpu_rows(outcome),
         renderers=tuple(_renderer_row(*pair, outcome) for pair in zip(outcome.renderers, versions)),
         findings=findings,
@@ -76,7 +76,7 @@ def build_report(outcome: Outcome) -> Report:
 def exit_code(report: Report) -> int:
     if report.verdict == "unknown":
         return 3
-    if report.verdict == "broken" or any(each.severity == "error" for each in report.findings):
+    if report.verdict == "broken" or report.errors:
         return 1
     return 3 if any(each.code == "driver-hang" for each in report.findings) else 0
 

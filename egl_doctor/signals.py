@@ -14,8 +14,13 @@ def describe_exit(status: int) -> str:
     return f"killed by {names.get(-status, f'signal {-status}')}"
 
 
+def endings() -> tuple[signal.Signals, ...]:
+    """The ways of being stopped. Not a constant: Windows has no SIGHUP, and must import this."""
+    return signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+
+
 def unwind_when_stopped() -> None:
     """Makes each way of being stopped an exception, so that `finally` clauses clean up."""
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in endings():
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, lambda received, _frame: sys.exit(128 + received))

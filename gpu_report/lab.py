@@ -9,8 +9,8 @@ from egl_doctor.placement.choice import Placement
 from egl_doctor.probe import devices
 from egl_doctor.probe.children import Children
 from egl_doctor.probe.survey import with_driver
-from egl_doctor.repair import ownership, private
-from egl_doctor.repair.plan import GPU_ROUTES, descriptor_text, placement_in, proved_trial
+from egl_doctor.repair import ownership
+from egl_doctor.repair.plan import GPU_ROUTES, placement_in, proved_trial, write_descriptor
 from egl_doctor.snapshot import EglDevice, Failure, Installed, Snapshot, Trial
 from egl_doctor.variables import Environment
 
@@ -103,9 +103,7 @@ class Lab:
         }
         if library := self.driver.chosen:
             require(self.surveyed.directory, "there is nowhere to write a descriptor")
-            content = descriptor_text(library.path)
-            path = private.path_for(self.surveyed.directory or "", "nvidia.json", content)
-            private.write(path, content)
+            path = write_descriptor(self.surveyed.directory or "", library.path)
             changes[variables.VENDOR_FILES] = path
         start = ownership.baseline(self.environment, self.surveyed.request)
         preloads = [each.system_path for each in self.surveyed.survey.shadows]

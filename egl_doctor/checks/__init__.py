@@ -15,7 +15,7 @@ from egl_doctor.checks import (
     stability,
     vulkan,
 )
-from egl_doctor.checks.finding import Finding, note, warning
+from egl_doctor.checks.finding import Finding, gravest_first, note, warning
 from egl_doctor.checks.symptoms import without_symptoms
 from egl_doctor.outcome import Outcome
 
@@ -61,8 +61,7 @@ def judge(outcome: Outcome) -> list[Finding]:
     platform = outcome.snapshot.host.platform
     if not platform.startswith("linux"):
         return [note("platform-unsupported", f"Only Linux is supported, and this is {platform}.")]
-    findings = _run((*_OBSTACLES, *_OTHERS), outcome)
-    return sorted(findings, key=lambda each: ("error", "warning", "note").index(each.severity))
+    return gravest_first(_run((*_OBSTACLES, *_OTHERS), outcome))
 
 
 def obstacle(outcome: Outcome) -> Finding | None:

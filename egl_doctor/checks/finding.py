@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Iterable
 
 
 @dataclass(frozen=True)
@@ -24,3 +25,11 @@ def warning(code: str, summary: str, *evidence: str, fix: str) -> Finding:
 
 def note(code: str, summary: str, *evidence: str, fix: str = "") -> Finding:
     return Finding(code, "note", summary, evidence, fix)
+
+
+def gravest_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda each: ("error", "warning", "note").index(each.severity))
+
+
+def error_codes(findings: Iterable[Finding]) -> tuple[str, ...]:
+    return tuple(each.code for each in findings if each.severity == "error")

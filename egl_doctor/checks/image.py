@@ -8,8 +8,7 @@ from egl_doctor.checks.finding import Finding, error, note, warning
 from egl_doctor.container.seen import Settings, Visit
 from egl_doctor.outcome import Outcome
 from egl_doctor.snapshot import Glvnd
-
-CAPABILITIES = "NVIDIA_DRIVER_CAPABILITIES"
+from egl_doctor.variables import CAPABILITIES
 
 _SEE_BELOW = "Add the Dockerfile lines that this report gives."
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from egl_doctor.checks.finding import Finding
+from egl_doctor.checks.finding import Finding, error_codes
 
 _NO_GPU = ("device-files-denied", "device-files-missing")
 _NO_DRIVER = ("nvidia-library-empty", "nvidia-library-incomplete", "nvidia-library-mismatch")
@@ -39,7 +39,7 @@ CAUSES = {
 
 
 def without_symptoms(findings: Sequence[Finding]) -> list[Finding]:
-    errors = {each.code for each in findings if each.severity == "error"}
+    errors = set(error_codes(findings))
 
     def is_explained(code: str) -> bool:
         # That no frame can be drawn is news only where nothing else is wrong.

@@ -66,7 +66,7 @@ def container(image: str, gpus: dict[str, Any] | None, as_json: bool) -> None:
         output.show(json.dumps({**report.to_dict(), **fixes._asdict()}))
     else:
         output.show("\n\n".join(_sections(image, seen, report, fixes)))
-    sys.exit(1 if any(each.severity == "error" for each in report.findings) else exit_code(report))
+    sys.exit(1 if report.errors else exit_code(report))
 
 
 def _visit(name: str, gpus: dict[str, Any] | None) -> Visit:

@@ -19,11 +19,11 @@ from egl_doctor import variables
 from egl_doctor.container import parcel
 from egl_doctor.container.seen import read_settings
 from egl_doctor.probe.trees import MOST_LINKS
+from egl_doctor.signals import endings
 
 NO_RUNTIME = "install the NVIDIA Container Toolkit on its host, or leave out --gpus"
 
 _NO_SUCH_PATH = re.compile("no such file|not a directory|too many (levels|links)", re.IGNORECASE)
-_ENDINGS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 _PROBE_ENVIRONMENT = {
     "PYTHONDONTWRITEBYTECODE": "1",
     variables.REQUIRE_GPU: "",  # our entrypoint would refuse to start the probe
@@ -186,7 +186,7 @@ class ContainerFiles:
 @contextlib.contextmanager
 def _undisturbed() -> Iterator[None]:
     """Holds signals back, so that none falls between making a thing and knowing of it."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, _ENDINGS)
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, endings())
     try:
         yield
     finally:

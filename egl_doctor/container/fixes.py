@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from egl_doctor import variables
 from egl_doctor.checks import advice
-from egl_doctor.checks.image import CAPABILITIES
 from egl_doctor.container.seen import Visit
 from egl_doctor.quoting import is_bare_word, sh_word
 from egl_doctor.repair.plan import descriptor_text
 from egl_doctor.report import Report
+from egl_doctor.variables import CAPABILITIES
 
 # NVIDIA's own place for it: a runtime that brings one replaces this, and adds no second.
 _DESCRIPTOR = "/usr/share/glvnd/egl_vendor.d/10_nvidia.json"

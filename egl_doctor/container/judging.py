@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from egl_doctor.checks.finding import error_codes, gravest_first
 from egl_doctor.checks.image import check_image
 from egl_doctor.container.seen import Visit
 from egl_doctor.outcome import Outcome
@@ -15,9 +16,6 @@ def build_image_report(visit: Visit) -> Report:
     report = build_report(outcome)
     known = {each.code for each in report.findings}
     more = [each for each in check_image(visit, outcome) if each.code not in known]
-    findings = sorted(
-        (*report.findings, *more), key=lambda e: ("error", "warning", "note").index(e.severity)
-    )
+    findings = tuple(gravest_first((*report.findings, *more)))
     # The repair's variables name files that went with the probe.
-    errors = tuple(each.code for each in findings if each.severity == "error")
-    return replace(report, errors=errors, findings=tuple(findings), environment={})
+    return replace(report, errors=error_codes(findings), findings=findings, environment={})

@@ -42,6 +42,14 @@ def descriptor_text(library: str) -> str:
     return json.dumps(content, indent=4, ensure_ascii=False) + "\n"
 
 
+def write_descriptor(directory: str, library: str) -> str:
+    """For a look at NVIDIA's driver alone, outside any plan. Returns the path."""
+    content = descriptor_text(library)
+    path = private.path_for(directory, "nvidia.json", content)
+    private.write(path, content)
+    return path
+
+
 def placement_in(snapshot: Snapshot) -> Placement:
     return Placement(
         inventory(snapshot), ownership.baseline(snapshot.environment, snapshot.request)

@@ -49,7 +49,9 @@ class EnvFailure(NamedTuple):
 
 def death(box: BlackBox, envs: range, exit_code: int | None) -> RuntimeError:
     ending = "hung up" if exit_code is None else describe_exit(exit_code)
-    message = f"The worker of {_name(envs)} {'was ' * ((exit_code or 0) < 0)}{ending}"
+    if exit_code is not None and exit_code < 0:
+        ending = f"was {ending}"
+    message = f"The worker of {_name(envs)} {ending}"
     if box.env != NO_ENV:
         message += f" while it ran env {box.env}"
     if exit_code == -signal.SIGKILL:
